@@ -1,0 +1,12 @@
+libbase_la_SOURCES += \
+    src/base/clock.h src/base/compiler.h src/base/list.h \
+    src/base/copy.c src/base/copy.h \
+    src/base/handle.c src/base/handle.h \
+    src/base/lock.c src/base/lock.h \
+    src/base/log.c src/base/log.h \
+    src/base/memory.c src/base/memory.h \
+    src/base/param.c src/base/param.h src/base/params/all.def src/base/params/coll.def \
+    src/base/params/core.def src/base/params/gpu.def src/base/params/net.def \
+    src/base/params/model.def src/base/tuning.c src/base/tuning.h \
+    src/base/status.c src/base/status.h \
+    src/base/thread.c src/base/thread.h

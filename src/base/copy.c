@@ -1,0 +1,58 @@
+#include "base/copy.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+__attribute__((target("avx2"))) static inline void copy_line(char *to, const char *from)
+{
+    __m256i low = _mm256_loadu_si256((const __m256i *)from);
+    __m256i high = _mm256_loadu_si256((const __m256i *)from + 1);
+    _mm256_storeu_si256((__m256i *)to, low);
+    _mm256_storeu_si256((__m256i *)to + 1, high);
+}
+
+/* Stores whole lines; the ragged ends overlap their neighbours. */
+__attribute__((target("avx2"))) static void copy_lines(char *to, const char *from, size_t bytes)
+{
+    size_t last = bytes - CACHE_LINE;
+    copy_line(to, from);
+    for (size_t at = CACHE_LINE - (uintptr_t)to % CACHE_LINE; at < last; at += CACHE_LINE)
+        copy_line(to + at, from + at);
+    copy_line(to + last, from + last);
+}
+
+__attribute__((target("avx2"))) static void stream_lines(char *to, const char *from, size_t bytes)
+{
+    size_t at = -(uintptr_t)to % CACHE_LINE;
+    memcpy(to, from, at);
+    for (; at + CACHE_LINE <= bytes; at += CACHE_LINE) {
+        __m256i low = _mm256_loadu_si256((const __m256i *)(from + at));
+        __m256i high = _mm256_loadu_si256((const __m256i *)(from + at) + 1);
+        _mm256_stream_si256((__m256i *)(to + at), low);
+        _mm256_stream_si256((__m256i *)(to + at) + 1, high);
+    }
+    memcpy(to + at, from + at, bytes - at);
+}
+#endif
+
+void copy_around_cache(void *to, const void *from, size_t bytes)
+{
+#if defined(__x86_64__)
+    if (bytes >= CACHE_LINE && __builtin_cpu_supports("avx2")) {
+        stream_lines(to, from, bytes);
+        return;
+    }
+#endif
+    memcpy(to, from, bytes);
+}
+
+void copy_long(void *to, const void *from, size_t bytes)
+{
+#if defined(__x86_64__)
+    if (bytes >= CACHE_LINE && __builtin_cpu_supports("avx2")) {
+        copy_lines(to, from, bytes);
+        return;
+    }
+#endif
+    memcpy(to, from, bytes);
+}

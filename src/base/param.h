@@ -1,0 +1,49 @@
+/* Every setting that a user can change, read once from PLAIT_* variables. The table is in params/,
+ * one row each:
+ *
+ *     PARAM(type, field, NAME, default, scope, choices, help)
+ *
+ * A `choice` holds the index of its word in `choices`, which are separated by '|'. A size takes a
+ * suffix K, M or G. Scope JOB means that all ranks must have the same value; start-up checks it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/status.h"
+
+typedef bool param_flag;
+typedef int param_choice;
+typedef int64_t param_number;
+typedef int64_t param_size;
+typedef const char *param_text;
+
+struct params {
+#define PARAM(type, field, ...) param_##type field;
+#include "base/params/all.def"
+#undef PARAM
+};
+
+extern INTERNAL struct params params;
+
+/* Fills `params` from the environment. An unset or empty variable takes its value from the tuning
+ * file, or else its default. */
+enum status params_load(void);
+
+/* Sets one by its whole name, such as "PLAIT_DEBUG". */
+enum status params_set(const char *name, const char *text);
+
+struct param_entry {
+    const char *name, *fallback, *choices, *help;
+    char *value; /* the caller frees it */
+    bool shared; /* by the whole job */
+};
+
+/* False past the last. */
+bool params_entry(size_t index, struct param_entry *entry);
+
+/* The values of the JOB parameters, a line "NAME=value" each. The caller frees the text. */
+char *params_shared(void);
+
+/* Reads a number of bytes such as "4096", "64K", "1.5M" or "2GiB". */
+bool parse_size(const char *text, int64_t *bytes);

@@ -1,0 +1,17 @@
+#include "base/thread.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum status thread_start(pthread_t *id, const char *name, void *(*run)(void *))
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(id, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        return fail(ERR_OTHER, "cannot start the thread %s: %s", name, strerror(error));
+    pthread_setname_np(*id, name);
+    return OK;
+}
