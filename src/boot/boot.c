@@ -1,0 +1,209 @@
+#include "boot/boot.h"
+
+#include <pmix_common.h>
+#include <stdio_ext.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "boot/claim.h"
+#include "boot/client.h"
+#include "boot/hosts.h"
+
+static const char SECRET_KEY[] = "boot.secret";
+
+struct job job;
+
+static bool connected;
+static char host[256], name[PMIX_MAX_NSLEN + 1];
+
+/* All that a rank puts travels as one record, so that a peer costs one request to the launcher and
+ * a missing key is known to be missing. An entry is its key, a NUL, a size_t, and that many bytes.
+ */
+static struct record {
+    char *entries;
+    size_t bytes;
+} own;
+
+static void identify(int rank)
+{
+    if (!*host)
+        gethostname(host, sizeof host - 1);
+    job.host = host;
+    job.rank = rank;
+    log_identify(rank, host);
+}
+
+static int number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text ? atoi(text) : 0;
+}
+
+/* Several copies of rank 0, each unaware of the others, are never what the user wanted. */
+static enum status check_alone(void)
+{
+    if (getenv("PMIX_NAMESPACE"))
+        return OK;
+    if (number_in("SLURM_STEP_NUM_TASKS") > 1)
+        return fail(ERR_OTHER,
+                    "srun started %d tasks without PMIx, so each would run alone as rank 0. Add "
+                    "--mpi=pmix to srun, or use mpirun.",
+                    number_in("SLURM_STEP_NUM_TASKS"));
+    if (number_in("PMI_SIZE") > 1)
+        return fail(ERR_OTHER,
+                    "another MPI's launcher started %d processes without PMIx, so each would run "
+                    "alone as rank 0. Use Plait's mpirun.",
+                    number_in("PMI_SIZE"));
+    return OK;
+}
+
+static enum status start_alone(void)
+{
+    TRY(check_alone());
+    job.size = job.universe_size = 1;
+    snprintf(name, sizeof name, "plait-%d", getpid());
+    identify(0);
+    return hosts_init("0");
+}
+
+/* Output goes to a pipe, where the C library would hold it back, and lose it if the job fails. */
+static void flush_each_line(void)
+{
+    bool unbuffered = __fbufsize(stdout) == 1;
+    if (!unbuffered && fflush(stdout) == 0)
+        setvbuf(stdout, NULL, _IOLBF, 0);
+}
+
+static enum status join(int rank)
+{
+    TRY(client_connect());
+    connected = true;
+    flush_each_line();
+    char *known_as = client_text(rank, PMIX_HOSTNAME);
+    snprintf(host, sizeof host, "%s", known_as ? known_as : "");
+    free(known_as);
+    identify(rank);
+
+    /* What follows an '@' in mpirun's namespace keeps strangers from the server: it is no name. */
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(client_namespace(), "@"), client_namespace());
+    job.size = client_number(WHOLE_JOB, PMIX_JOB_SIZE, 0);
+    job.universe_size = client_number(WHOLE_JOB, PMIX_UNIV_SIZE, job.size);
+    job.app = client_number(rank, PMIX_APPNUM, 0);
+    char *local_peers = client_text(WHOLE_JOB, PMIX_LOCAL_PEERS);
+    enum status status = hosts_init(local_peers ? local_peers : "");
+    free(local_peers);
+    return status;
+}
+
+enum status boot_init(void)
+{
+    die_through(boot_abort);
+    job.name = name;
+    int rank = claim_rank();
+    return rank < 0 ? start_alone() : join(rank);
+}
+
+void boot_finalize(void)
+{
+    hosts_finalize();
+    free(own.entries);
+    own = (struct record){0};
+    if (connected)
+        client_disconnect();
+    connected = false;
+}
+
+static void append(const void *data, size_t bytes)
+{
+    own.entries = memory_resize(own.entries, 1, own.bytes + bytes);
+    if (bytes)
+        memcpy(own.entries + own.bytes, data, bytes);
+    own.bytes += bytes;
+}
+
+enum status boot_put(const char *key, const void *data, size_t bytes)
+{
+    append(key, strlen(key) + 1);
+    append(&bytes, sizeof bytes);
+    append(data, bytes);
+    return OK;
+}
+
+static bool find(struct record record, const char *key, void **data, size_t *bytes)
+{
+    for (size_t at = 0; at < record.bytes;) {
+        const char *entry = record.entries + at;
+        size_t size;
+        at += strnlen(entry, record.bytes - at) + 1 + sizeof size;
+        if (at > record.bytes)
+            return false;
+        memcpy(&size, record.entries + at - sizeof size, sizeof size);
+        if (size > record.bytes - at)
+            return false;
+        if (strcmp(entry, key) == 0) {
+            *data = memory_clone(record.entries + at, size);
+            *bytes = size;
+            return true;
+        }
+        at += size;
+    }
+    return false;
+}
+
+enum status boot_get(int peer, const char *key, void **data, size_t *bytes)
+{
+    struct record record = own;
+    if (peer != job.rank)
+        TRY(client_record(peer, &record.entries, &record.bytes));
+    bool found = find(record, key, data, bytes);
+    if (peer != job.rank)
+        free(record.entries);
+    return found ? OK : fail(ERR_OTHER, "rank %d did not publish \"%s\"", peer, key);
+}
+
+enum status boot_exchange(void)
+{
+    unsigned char drawn[JOB_SECRET_BYTES] = {0};
+    if (job.rank == 0 && getrandom(drawn, sizeof drawn, 0) != sizeof drawn)
+        return fail(ERR_OTHER, "cannot draw the job's secret: getrandom: %m");
+    TRY(boot_put(SECRET_KEY, drawn, job.rank == 0 ? sizeof drawn : 0));
+    if (job.size > 1)
+        TRY(client_exchange(own.entries, own.bytes));
+
+    void *secret;
+    size_t bytes;
+    TRY(boot_get(0, SECRET_KEY, &secret, &bytes));
+    memcpy(job.secret, secret, MIN(bytes, sizeof job.secret));
+    free(secret);
+    return OK;
+}
+
+enum status boot_barrier(void (*done)(void))
+{
+    if (job.size > 1)
+        return client_barrier(done);
+    done();
+    return OK;
+}
+
+void boot_warn(const char *topic, const char *message)
+{
+    if (claim_topic(topic) && !(connected && client_of_mpirun() && client_warn(topic, message)))
+        log_warn("%s", message);
+}
+
+void boot_abort(int exit_code, const char *message)
+{
+    /* An exit status has 8 bits, and a failure must not turn into 0. */
+    int status = exit_code % 256 == 0 ? exit_code != 0 : exit_code & 0xff;
+    fflush(NULL);
+    if (!connected && claim_rank() >= 0)
+        identify(claim_rank());
+    if (!connected || !client_of_mpirun()) /* other launchers drop the message */
+        claim_last_word(message);
+    if (connected)
+        client_abort(status, message);
+    _exit(status);
+}

@@ -1,0 +1,53 @@
+/* Who this process is, who its peers are, and the exchange of their addresses. A peer is named by
+ * its rank in the job. Without a launcher, the process is a job of one rank. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/status.h"
+
+enum { JOB_SECRET_BYTES = 16 };
+
+extern INTERNAL struct job {
+    int rank, size;
+    int app;           /* which of mpirun's programs this is, from 0 */
+    int universe_size; /* how many ranks there is room for */
+    int local_rank, local_size;
+    const int *local_peers; /* the ranks on this host, ascending */
+    const char *host;
+    /* Unique to the job. When the job ends, however it ends, mpirun removes each file in /dev/shm
+     * whose name starts with this. */
+    const char *name;
+    /* Random, the same in all ranks and known to nobody else. Set by boot_exchange. */
+    unsigned char secret[JOB_SECRET_BYTES];
+} job;
+
+/* Fills `job`, and makes log lines and die() name this rank. */
+enum status boot_init(void);
+void boot_finalize(void);
+
+/* Publishes `data`; peers can get it once they and we have passed boot_exchange, which is called
+ * once, after every put. */
+enum status boot_put(const char *key, const void *data, size_t bytes);
+enum status boot_exchange(void);
+
+/* The caller frees `*data`. Fails at once if `peer` did not publish `key`. */
+enum status boot_get(int peer, const char *key, void **data, size_t *bytes);
+
+/* The place of `peer` in job.local_peers, or -1 if it is on another host. */
+int boot_local_rank(int peer);
+
+/* The lowest rank on the host of `peer`: equal for two peers just when they share a host. */
+int boot_host_leader(int peer);
+const char *boot_host_name(int peer);
+
+/* Calls `done`, perhaps on another thread, once all ranks have called this. */
+enum status boot_barrier(void (*done)(void));
+
+/* Prints `message`, unless the job has printed one on this `topic`, which is a short word. Under
+ * another launcher than mpirun, that holds for each host. Any thread may call this. */
+void boot_warn(const char *topic, const char *message);
+
+/* Ends the whole job with this exit code. `message` is printed once, with this rank and its host,
+ * however many ranks abort. Works before boot_init and after boot_finalize too. */
+_Noreturn void boot_abort(int exit_code, const char *message);

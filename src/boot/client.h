@@ -1,0 +1,34 @@
+/* The PMIx calls that a rank makes, in our own types. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/status.h"
+
+enum status client_connect(void);
+void client_disconnect(void);
+
+/* The job's PMIx namespace. */
+const char *client_namespace(void);
+
+/* Whether the server is our own mpirun. */
+bool client_of_mpirun(void);
+
+enum { WHOLE_JOB = -1 };
+
+/* What the launcher says of a rank or of WHOLE_JOB; `otherwise`, or NULL, if it says nothing. The
+ * caller frees the text. */
+int client_number(int rank, const char *key, int otherwise);
+char *client_text(int rank, const char *key);
+
+/* Each rank publishes one record. This returns when all have. */
+enum status client_exchange(const void *record, size_t bytes);
+
+/* The caller frees `*record`. */
+enum status client_record(int rank, char **record, size_t *bytes);
+
+enum status client_barrier(void (*done)(void));
+/* Returns whether mpirun took the warning. */
+bool client_warn(const char *topic, const char *message);
+
+void client_abort(int exit_code, const char *message);

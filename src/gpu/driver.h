@@ -1,0 +1,63 @@
+/* The CUDA driver's entry points. Plait never loads or initialises the driver: it finds the one
+ * that the application loaded. */
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <stdbool.h>
+
+#include "base/status.h"
+
+/* Each with the version that gave it the signature we use, whatever toolkit builds Plait. */
+#define DRIVER_FUNCTIONS(X)            \
+    X(cuCtxGetId, 12000)               \
+    X(cuCtxPopCurrent, 4000)           \
+    X(cuCtxPushCurrent, 4000)          \
+    X(cuDeviceGet, 2000)               \
+    X(cuDeviceGetUuid, 11040)          \
+    X(cuDevicePrimaryCtxRetain, 7000)  \
+    X(cuEventCreate, 2000)             \
+    X(cuEventRecord, 2000)             \
+    X(cuFuncGetAttribute, 2020)        \
+    X(cuGetErrorName, 6000)            \
+    X(cuGetErrorString, 6000)          \
+    X(cuIpcCloseMemHandle, 4010)       \
+    X(cuIpcGetMemHandle, 4010)         \
+    X(cuIpcOpenMemHandle, 11000)       \
+    X(cuLaunchKernel, 4000)            \
+    X(cuMemAlloc, 3020)                \
+    X(cuMemFree, 3020)                 \
+    X(cuMemFreeHost, 2000)             \
+    X(cuMemHostAlloc, 2020)            \
+    X(cuMemHostGetDevicePointer, 3020) \
+    X(cuMemcpyAsync, 4000)             \
+    X(cuMemsetD8Async, 3020)           \
+    X(cuModuleGetFunction, 2000)       \
+    X(cuModuleLoadData, 2000)          \
+    X(cuModuleUnload, 2000)            \
+    X(cuPointerGetAttributes, 7000)    \
+    X(cuStreamCreate, 2000)            \
+    X(cuStreamDestroy, 4000)           \
+    X(cuStreamQuery, 2000)             \
+    X(cuStreamSynchronize, 2000)       \
+    X(cuStreamWaitEvent, 3020)
+
+extern INTERNAL struct driver {
+#define X(name, version) PFN_##name##_v##version name;
+    DRIVER_FUNCTIONS(X)
+#undef X
+} driver;
+
+/* Whether `driver` is filled in. Once true, always true. */
+bool driver_present(void);
+
+/* Records that `function` answered `result`, and yields the matching class. */
+enum status driver_failure(const char *function, CUresult result) COLD;
+
+static inline enum status driver_status(const char *function, CUresult result)
+{
+    return likely(result == CUDA_SUCCESS) ? OK : driver_failure(function, result);
+}
+
+/* Calls the driver and yields a status: TRY(DRIVER(cuMemAlloc, &address, bytes)). */
+#define DRIVER(function, ...) driver_status(#function, driver.function(__VA_ARGS__))
