@@ -1,0 +1,64 @@
+/* A user's buffer, seen as the stream of its packed bytes. Any part of the stream can be read or
+ * written, in any order, whatever the layout and the kind of memory. */
+#pragma once
+
+#include "base/copy.h"
+#include "datatype/datatype.h"
+#include "gpu/memory.h"
+
+struct buffer {
+    char *address; /* may be NULL, with a type of absolute addresses */
+    int64_t count;
+    struct datatype *type;
+    enum memory_kind memory;
+};
+
+/* Plain bytes on the host. */
+static inline struct buffer buffer_of_bytes(const void *address, size_t bytes)
+{
+    return (struct buffer){(char *)address, (int64_t)bytes, datatype_byte, MEMORY_HOST};
+}
+
+static inline size_t buffer_bytes(const struct buffer *buffer)
+{
+    return buffer->count * buffer->type->size;
+}
+
+/* Whether the stream lies as it is in host memory, from buffer_start on. */
+static inline bool buffer_is_plain(const struct buffer *buffer)
+{
+    return buffer->type->contiguous && buffer->memory == MEMORY_HOST;
+}
+
+static inline char *buffer_start(const struct buffer *buffer)
+{
+    return (char *)((uintptr_t)buffer->address + buffer->type->true_lower_bound);
+}
+
+/* For any buffer. A device that refuses a copy ends the job. */
+void buffer_pack(const struct buffer *buffer, size_t offset, void *to, size_t bytes);
+void buffer_unpack(const struct buffer *buffer, size_t offset, const void *from, size_t bytes);
+
+/* Copies the first `bytes` of one stream to another. */
+void buffer_copy(const struct buffer *to, const struct buffer *from, size_t bytes);
+
+/* Describes new host memory, not zeroed, as datatype_room lays it out. Returns the pointer to free;
+ * or NULL, with a message for ERR_NO_MEM. */
+void *buffer_allocate(struct datatype *type, int64_t count, struct buffer *buffer);
+
+static inline void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t bytes)
+{
+    if (likely(buffer_is_plain(buffer)))
+        copy_bytes(to, (char *)((uintptr_t)buffer_start(buffer) + offset), bytes);
+    else
+        buffer_pack(buffer, offset, to, bytes);
+}
+
+static inline void buffer_write(const struct buffer *buffer, size_t offset, const void *from,
+                                size_t bytes)
+{
+    if (likely(buffer_is_plain(buffer)))
+        copy_bytes((char *)((uintptr_t)buffer_start(buffer) + offset), from, bytes);
+    else
+        buffer_unpack(buffer, offset, from, bytes);
+}
