@@ -1,0 +1,22 @@
+/* The ranks of one host: starts them, signals them, and judges how each ends. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "launcher/plan.h"
+#include "launcher/wire.h"
+
+/* Starts the PMIx server, and sets the loop to start the ranks. `reap` must call ranks_reaped for
+ * every child process that has ended. */
+enum status ranks_start(const struct plan *plan, int host, const char *folder,
+                        message_handler *upward, void (*reap)(void));
+
+void ranks_reaped(pid_t pid, int wait_status);
+
+/* Signals each rank's process group. */
+void ranks_signal(int signal);
+
+/* Starts no more ranks. */
+void ranks_cancel(void);
+
+bool ranks_ended(void);

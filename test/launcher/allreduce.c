@@ -1,0 +1,16 @@
+/* Rank 0 prints the job's size and the sum of all ranks' numbers. */
+#include <mpi.h>
+#include <stdio.h>
+
+int main(int argc, char **argv)
+{
+    int rank, size, sum;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    if (rank == 0)
+        printf("%d %d\n", size, sum);
+    MPI_Finalize();
+    return sum != size * (size - 1) / 2;
+}
