@@ -1,0 +1,154 @@
+/* libfabric's providers move only while someone calls them. This thread does so while the
+ * application does not: it sends what a burst left behind, finishes sends, serves reads, answers
+ * pings and keeps the watch. While the application polls, it stays out of the way. */
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+#include "base/thread.h"
+#include "btl/ofi/cache.h"
+#include "btl/ofi/net.h"
+
+enum {
+    /* A visit takes about 10 us from the application's core, which bounds how often they can be. */
+    HOLD = 200 * MICROSECOND, /* the longest that a packet waits for company */
+    LINGER = MILLISECOND,     /* until unfinished work is taken up */
+    PATROL = 50 * MILLISECOND,
+    POLLS_PER_VISIT = 16,
+};
+
+static struct {
+    pthread_t thread;
+    bool running, stopping, rung;
+    int timer, bell;
+    int64_t delay; /* with which the timer was set, or NEVER */
+} courier;
+
+static struct timespec to_timespec(int64_t nanoseconds)
+{
+    return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};
+}
+
+static void wake_within(int64_t delay)
+{
+    if (courier.delay <= delay)
+        return;
+    courier.delay = delay;
+    timerfd_settime(courier.timer, 0, &(struct itimerspec){.it_value = to_timespec(delay)}, NULL);
+}
+
+static bool unfinished(void)
+{
+    return net.in_flight || net.exposed || !list_empty(&net.busy);
+}
+
+/* Another thread may be asleep, waiting for what this one has just taken from libfabric. */
+static void ring_bell(void)
+{
+    if (!courier.rung)
+        eventfd_write(courier.bell, 1);
+    courier.rung = true;
+}
+
+void courier_hand_over(void)
+{
+    if (unlikely(lock_enabled) && net_has_news())
+        ring_bell();
+    if (unfinished())
+        wake_within(net.holding ? HOLD : LINGER);
+}
+
+int courier_bell(void)
+{
+    return courier.bell;
+}
+
+void courier_collect(void)
+{
+    eventfd_t count;
+    if (unlikely(courier.rung))
+        eventfd_read(courier.bell, &count);
+    courier.rung = false;
+}
+
+int net_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds)
+{
+    int count = 0;
+    for (struct rail *rail = net.rails; rail < net.rails + net.rail_count; rail++) {
+        if (!rail_may_sleep(rail))
+            *nanoseconds = 0;
+        if (rail->fd >= 0)
+            fds[count++] = (struct pollfd){.fd = rail->fd, .events = POLLIN};
+    }
+    if (net.retry_at != NEVER)
+        *nanoseconds = MIN(*nanoseconds, MAX(net.retry_at - clock_now(), 0));
+    return count;
+}
+
+static void do_chores(void)
+{
+    watch_peers();
+    cache_tidy();
+    for (int i = 0; i < POLLS_PER_VISIT; i++) {
+        bool active = false;
+        for (int rail = 0; rail < net.rail_count; rail++)
+            active |= incoming_poll(&net.rails[rail], false);
+        if (!net_peers_advance() && !active)
+            return;
+        ring_bell();
+    }
+}
+
+static void *run(void *unused)
+{
+    unsigned polls_seen = 0;
+    pthread_mutex_lock(&net.mutex);
+    while (!courier.stopping) {
+        uint64_t expirations;
+        if (read(courier.timer, &expirations, sizeof expirations) > 0)
+            courier.delay = NEVER;
+        do_chores();
+
+        struct pollfd fds[1 + BTL_MAX_RAILS] = {{.fd = courier.timer, .events = POLLIN}};
+        int64_t nap = PATROL;
+        bool alone = net.polls == polls_seen;
+        polls_seen = net.polls;
+        int watched = alone ? net_prepare_sleep(fds + 1, &nap) : 0;
+        if (unfinished() && watched < net.rail_count)
+            nap = MIN(nap, LINGER);
+        pthread_mutex_unlock(&net.mutex);
+        struct timespec timeout = to_timespec(nap);
+        ppoll(fds, 1 + watched, &timeout, NULL);
+        pthread_mutex_lock(&net.mutex);
+    }
+    pthread_mutex_unlock(&net.mutex);
+    return unused;
+}
+
+enum status courier_start(void)
+{
+    courier.delay = NEVER;
+    courier.stopping = courier.rung = false;
+    courier.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    courier.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (courier.timer < 0 || courier.bell < 0)
+        return fail(ERR_OTHER, "cannot open descriptors for the network: %m. Raise `ulimit -n`");
+    TRY(thread_start(&courier.thread, "plait-courier", run));
+    courier.running = true;
+    return OK;
+}
+
+void courier_stop(void)
+{
+    if (!courier.running)
+        return;
+    pthread_mutex_lock(&net.mutex);
+    courier.stopping = true;
+    wake_within(1);
+    pthread_mutex_unlock(&net.mutex);
+    pthread_join(courier.thread, NULL);
+    courier.running = false;
+    close(courier.timer);
+    close(courier.bell);
+}

@@ -1,0 +1,221 @@
+/* The transport over libfabric, as btl.h sees it. net.h explains how it works. */
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/memory.h"
+#include "boot/boot.h"
+#include "btl/choice.h"
+#include "btl/ofi/cache.h"
+#include "btl/ofi/net.h"
+#include "btl/ofi/providers.h"
+
+enum {
+    /* A poll of a rail is a system call, so one without peers gets few. */
+    IDLE_RAIL_INTERVAL = 50 * MICROSECOND,
+    /* The longest sleep beside a provider that cannot end it. */
+    BLIND_NAP = MILLISECOND,
+};
+
+struct net net;
+
+static int64_t idle_rails_due;
+
+static void enter(void)
+{
+    if (net.depth++ == 0)
+        pthread_mutex_lock(&net.mutex);
+}
+
+static void leave(void)
+{
+    if (--net.depth > 0)
+        return;
+    courier_hand_over();
+    pthread_mutex_unlock(&net.mutex);
+}
+
+static struct net_peer *peer_of(struct link *link)
+{
+    return CONTAINER_OF(link, struct net_peer, link);
+}
+
+static void ofi_close(void)
+{
+    courier_stop();
+    watch_close();
+    for (int i = 0; i < net.rail_count; i++)
+        rail_stop(&net.rails[i]);
+    fetches_free();
+    cache_close();
+    frames_free();
+    incoming_discard(&net.arrivals);
+    net_peers_free();
+    for (int i = 0; i < net.rail_count; i++)
+        rail_close(&net.rails[i]);
+}
+
+/* On TCP each path takes up to three sockets, and the usual soft limit is 1024. */
+static void allow_descriptors(void)
+{
+    struct rlimit limit;
+    rlim_t needed = (rlim_t)job.size * net.rail_count * 3;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed < limit.rlim_cur / 2)
+        return;
+    limit.rlim_cur = MIN(limit.rlim_cur + 2 * needed, limit.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static enum status ofi_open(btl_deliver *deliver, bool *in_use)
+{
+    TRY(providers_check());
+    *in_use =
+        job.size > 1 && btl_allowed("ofi") && (job.local_size < job.size || !btl_allowed("shm"));
+    if (!*in_use)
+        return OK;
+    net = (struct net){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                       .deliver = deliver,
+                       .known = LIST_INIT(net.known),
+                       .busy = LIST_INIT(net.busy),
+                       .arrivals = LIST_INIT(net.arrivals),
+                       .fetched = LIST_INIT(net.fetched),
+                       .posted = LIST_INIT(net.posted),
+                       .retry_at = NEVER};
+    TRY(providers_open(&net.card, net.rails));
+    net.rail_count = (int)net.card.rail_count;
+    allow_descriptors();
+    net.peers = memory_new(job.size, sizeof *net.peers);
+    enum status status = OK;
+    for (int i = 0; i < net.rail_count && status == OK; i++)
+        status = incoming_start(&net.rails[i]);
+    if (status == OK)
+        status = boot_put("ofi", &net.card, card_bytes(&net.card));
+    if (status != OK)
+        ofi_close();
+    return status;
+}
+
+static enum status ofi_start(void)
+{
+    net.gate = (struct wire_gate){.rank = job.rank, .size = job.size};
+    memcpy(&net.gate.secret, job.secret, sizeof net.gate.secret);
+    return courier_start();
+}
+
+static enum status ofi_connect(int peer, struct link **link)
+{
+    enter();
+    enum status status = net_peer_connect(peer, link);
+    leave();
+    return status;
+}
+
+/* The mutex is held from here to the commit, lest the courier send half a packet. */
+static void *ofi_reserve(struct link *link, size_t bytes)
+{
+    enter();
+    void *room = outgoing_reserve(peer_of(link), bytes);
+    if (unlikely(!room))
+        leave();
+    return room;
+}
+
+static void ofi_commit(struct link *link, size_t bytes, bool more)
+{
+    outgoing_commit(peer_of(link), bytes, more);
+    leave();
+}
+
+static bool ofi_expose(struct link *link, const void *address, size_t bytes, struct region *region,
+                       void **pin)
+{
+    enter();
+    bool exposed = fetch_expose(peer_of(link), address, bytes, region, pin);
+    leave();
+    return exposed;
+}
+
+static void ofi_conceal(void *pin)
+{
+    enter();
+    fetch_conceal(pin);
+    leave();
+}
+
+static bool ofi_get(struct link *link, struct transfer *transfer)
+{
+    enter();
+    bool started = fetch_start(peer_of(link), transfer);
+    leave();
+    return started;
+}
+
+static bool poll_rails(void)
+{
+    bool active = false;
+    int64_t now = 0;
+    for (struct rail *rail = net.rails; rail < net.rails + net.rail_count; rail++) {
+        if (!rail->in_use && !now)
+            now = clock_now();
+        if (rail->in_use || now >= idle_rails_due)
+            active |= incoming_poll(rail, true);
+    }
+    if (now >= idle_rails_due)
+        idle_rails_due = now + IDLE_RAIL_INTERVAL;
+    return active;
+}
+
+static bool ofi_poll(void)
+{
+    enter();
+    net.polls++;
+    courier_collect();
+    bool active = net.holding && net_peers_advance();
+    active |= incoming_deliver_arrivals();
+    if (!active) /* or else the caller may already have what it waits for */
+        active = poll_rails();
+    active |= incoming_deliver_arrivals();
+    active |= fetch_report();
+    active |= net_peers_advance();
+    leave();
+    return active;
+}
+
+static bool ofi_drained(void)
+{
+    enter();
+    bool drained = net.in_flight == 0;
+    LIST_FOR_EACH (link, &net.busy)
+        drained &= CONTAINER_OF(link, struct net_peer, busy)->outgoing_count == 0;
+    leave();
+    return drained;
+}
+
+static int ofi_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds)
+{
+    enter();
+    int count = net_prepare_sleep(fds, nanoseconds);
+    if (count < net.rail_count)
+        *nanoseconds = MIN(*nanoseconds, BLIND_NAP);
+    if (net.holding || net_has_news())
+        *nanoseconds = 0;
+    fds[count++] = (struct pollfd){.fd = courier_bell(), .events = POLLIN};
+    idle_rails_due = 0;
+    leave();
+    return count;
+}
+
+const struct btl btl_ofi = {
+    .name = "ofi",
+    .open = ofi_open,
+    .start = ofi_start,
+    .close = ofi_close,
+    .connect = ofi_connect,
+    .reserve = ofi_reserve,
+    .commit = ofi_commit,
+    .expose = ofi_expose,
+    .conceal = ofi_conceal,
+    .get = ofi_get,
+    .poll = ofi_poll,
+    .drained = ofi_drained,
+    .prepare_sleep = ofi_prepare_sleep,
+};

@@ -1,0 +1,138 @@
+#include "btl/shm/handover.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "boot/boot.h"
+
+#define KEY "plait.shm"
+
+static int listener = -1;
+
+/* A message of one byte, with room for one descriptor. */
+struct parcel {
+    struct msghdr message;
+    struct iovec data;
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static void parcel_init(struct parcel *parcel)
+{
+    memset(parcel, 0, sizeof *parcel);
+    parcel->data = (struct iovec){&parcel->byte, 1};
+    parcel->message = (struct msghdr){.msg_iov = &parcel->data,
+                                      .msg_iovlen = 1,
+                                      .msg_control = parcel->control,
+                                      .msg_controllen = sizeof parcel->control};
+}
+
+enum status socket_open(int type, int *fd, struct socket_name *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t length = sizeof address;
+    int opened = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    if (opened < 0)
+        return fail(ERR_OTHER, "cannot open a Unix socket: %m");
+    if (bind(opened, (struct sockaddr *)&address, sizeof address.sun_family) ||
+        getsockname(opened, (struct sockaddr *)&address, &length)) {
+        enum status status = fail(ERR_OTHER, "cannot bind a Unix socket: %m");
+        close(opened);
+        return status;
+    }
+    memcpy(name->path, address.sun_path, sizeof name->path);
+    *fd = opened;
+    return OK;
+}
+
+socklen_t socket_address(const struct socket_name *name, struct sockaddr_un *address)
+{
+    address->sun_family = AF_UNIX;
+    memcpy(address->sun_path, name->path, sizeof name->path);
+    return offsetof(struct sockaddr_un, sun_path) + sizeof name->path;
+}
+
+static bool is_our_user(int connection)
+{
+    struct ucred peer;
+    socklen_t length = sizeof peer;
+    return !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &length) &&
+           peer.uid == geteuid();
+}
+
+enum status handover_announce(void)
+{
+    struct socket_name name;
+    TRY(socket_open(SOCK_SEQPACKET, &listener, &name));
+    if (listen(listener, SOMAXCONN))
+        return fail(ERR_OTHER, "cannot listen on a Unix socket: %m");
+    return boot_put(KEY, &name, sizeof name);
+}
+
+static bool send_descriptor(int connection, int fd)
+{
+    struct parcel parcel;
+    parcel_init(&parcel);
+    struct cmsghdr *header = (struct cmsghdr *)parcel.control;
+    header->cmsg_len = CMSG_LEN(sizeof fd);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    return TEMP_FAILURE_RETRY(sendmsg(connection, &parcel.message, MSG_NOSIGNAL)) == 1;
+}
+
+enum status handover_give(int fd)
+{
+    for (int served = 1; served < job.local_size;) {
+        int connection = TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+        if (connection < 0)
+            return fail(ERR_OTHER, "cannot hand shared memory to the ranks of this host: %m");
+        served += is_our_user(connection) && send_descriptor(connection, fd);
+        close(connection);
+    }
+    close(listener);
+    return OK;
+}
+
+/* Returns NULL, or what went wrong. */
+static const char *receive_descriptor(int connection, const struct socket_name *name, int *fd)
+{
+    struct sockaddr_un address;
+    socklen_t length = socket_address(name, &address);
+    if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&address, length)))
+        return strerror(errno);
+    if (!is_our_user(connection))
+        return "it runs as another user";
+    struct parcel parcel;
+    parcel_init(&parcel);
+    if (TEMP_FAILURE_RETRY(recvmsg(connection, &parcel.message, MSG_CMSG_CLOEXEC)) != 1)
+        return "it closed the connection";
+    struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
+    if (!header || header->cmsg_type != SCM_RIGHTS)
+        return "this process may open no more files (ulimit -n)";
+    memcpy(fd, CMSG_DATA(header), sizeof *fd);
+    return NULL;
+}
+
+enum status handover_take(int *fd)
+{
+    void *name;
+    size_t bytes;
+    TRY(boot_get(job.local_peers[0], KEY, &name, &bytes));
+    int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    const char *problem = connection < 0 ? strerror(errno) : "its address is malformed";
+    if (connection >= 0) {
+        if (bytes == sizeof(struct socket_name))
+            problem = receive_descriptor(connection, name, fd);
+        close(connection);
+    }
+    free(name);
+    if (problem)
+        return fail(ERR_OTHER,
+                    "cannot get this host's shared memory from rank %d: %s. "
+                    "With `--btl ofi:tcp` none is needed.",
+                    job.local_peers[0], problem);
+    return OK;
+}

@@ -1,0 +1,62 @@
+/* The memory that the ranks of one host share: one sparse memfd, so only what is used takes space,
+ * and nothing is left when the last rank is gone. Ranks are named here by their local rank.
+ *
+ * It holds a mailbox for each rank, a ring for each ordered pair, and for each rank a plot that
+ * upper layers lay out. */
+#pragma once
+
+#include <poll.h>
+#include <sched.h>
+
+#include "btl/shm/bell.h"
+#include "btl/shm/handover.h"
+#include "btl/shm/ring.h"
+
+enum { SEGMENT_PLOT_BYTES = 64 * MiB };
+
+struct mailbox {
+    /* The owner sets it, after `doorbell`; whoever clears it sends a datagram there. */
+    _Alignas(APART) _Atomic bool sleeping;
+    struct socket_name doorbell;
+
+    /* The owner writes these once, and then releases `present`. */
+    _Atomic bool present;
+    pid_t pid;
+    uint64_t token, token_address; /* the token lies at that address in the owner's own memory */
+    cpu_set_t cpus;
+
+    /* Rung by the writers of rings that the owner does not poll. */
+    _Alignas(APART) struct bell bell;
+};
+
+extern INTERNAL struct segment {
+    struct mailbox *mailboxes; /* NULL while there is no segment */
+    size_t ring_bytes;
+} segment;
+
+/* Before and after the ranks exchange addresses. */
+enum status segment_announce(void);
+enum status segment_attach(void);
+void segment_detach(void);
+
+struct ring *segment_ring(int writer, int reader);
+
+/* All zeroes at first. */
+char *segment_plot(int owner);
+
+/* Asks the other ranks to wake us, and says how: `fd` becomes readable. */
+void segment_prepare_sleep(struct pollfd *fd);
+
+void segment_ring_doorbell(int local_rank);
+
+/* Call after storing something that the rank may be waiting for.
+ *
+ * No fence comes between that store and this load, since one would halve the message rate. So a
+ * rank that falls asleep in the few nanoseconds while the store is on its way can be missed. For
+ * that reason no sleep is unbounded, and the first is short. */
+static inline void segment_wake(int local_rank)
+{
+    if (unlikely(
+            atomic_load_explicit(&segment.mailboxes[local_rank].sleeping, memory_order_relaxed)))
+        segment_ring_doorbell(local_rank);
+}

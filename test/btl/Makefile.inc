@@ -1,0 +1,20 @@
+if HAVE_CHECK
+check_PROGRAMS += test/btl/unit
+test_btl_unit_SOURCES = test/btl/card.c test/btl/wire.c
+test_btl_unit_LDADD = $(UNIT_LIBS)
+test_btl_unit_LDFLAGS = $(TEST_LINK)
+endif
+
+check_PROGRAMS += test/btl/network test/btl/stranger
+test_btl_network_SOURCES = test/btl/network.c
+test_btl_network_LDADD = $(MPI_TEST_LIBS)
+test_btl_network_LDFLAGS = $(TEST_LINK)
+test_btl_stranger_SOURCES = test/btl/stranger.c
+test_btl_stranger_LDADD = libcore.la
+test_btl_stranger_LDFLAGS = $(TEST_LINK)
+
+check_PROGRAMS += test/btl/confine
+test_btl_confine_SOURCES = test/btl/confine.c
+
+EXTRA_DIST += test/btl/manifest test/btl/containers.py test/btl/fuzz test/btl/fuzz_wire.c \
+    test/btl/hosts.py test/btl/jobs.py test/btl/one_host.py test/btl/verbs.py test/testbeds/verbs-guest
