@@ -1,0 +1,58 @@
+#include "pml/farewell.h"
+
+#include <stdatomic.h>
+
+#include "pml/progress.h"
+#include "pml/receive.h"
+#include "pml/send.h"
+
+static bool leaving;
+static int unanswered;
+static atomic_bool all_have_left;
+
+static void say(struct peer *peer, enum packet_kind kind)
+{
+    peer_post(peer, &(struct header){.kind = kind}, NULL, 0);
+}
+
+void farewell_on_packet(int id, const struct header *header)
+{
+    struct peer *peer = peer_get(id);
+    if (header->kind == PACKET_PARTED) {
+        unanswered--;
+        return;
+    }
+    peer->said_farewell = true;
+    if (leaving) {
+        receives_abandon();
+        say(peer, PACKET_PARTED);
+    }
+}
+
+static void note_all_have_left(void)
+{
+    atomic_store(&all_have_left, true);
+    progress_interrupt();
+}
+
+/* A peer that only now appears has had nothing from us but answers, and needs no farewell. */
+enum status farewell_to_all(void)
+{
+    leaving = true;
+    receives_abandon();
+    for (int id = 0; id < job.size; id++) {
+        if (!peers[id])
+            continue;
+        say(peers[id], PACKET_FAREWELL);
+        unanswered++;
+        if (peers[id]->said_farewell)
+            say(peers[id], PACKET_PARTED);
+    }
+    for (struct waiter waiter = {0}; unanswered || !sends_are_finished();)
+        progress_wait(&waiter);
+    TRY(boot_barrier(note_all_have_left));
+    for (struct waiter waiter = {.patient = true};
+         !atomic_load(&all_have_left) || !receives_are_finished();)
+        progress_wait(&waiter);
+    return OK;
+}

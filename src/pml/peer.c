@@ -1,0 +1,126 @@
+#include "pml/peer.h"
+
+#include "base/copy.h"
+#include "base/memory.h"
+#include "base/param.h"
+#include "pml/progress.h"
+
+enum { CREDIT_BUDGET = 64 * MiB, MIN_CREDIT = 256 * KiB };
+
+struct peer **peers;
+struct list peer_backlog = LIST_INIT(peer_backlog);
+int64_t peer_credit_limit;
+
+struct stored_packet {
+    struct parcel parcel;
+    struct link *link;
+    size_t bytes;
+    char packet[];
+};
+
+void peers_init(void)
+{
+    peers = memory_new(job.size, sizeof *peers);
+    peer_credit_limit = params.unexpected_limit ? params.unexpected_limit
+                                                : MAX(CREDIT_BUDGET / job.size, MIN_CREDIT);
+}
+
+void peers_finalize(void)
+{
+    for (int id = 0; id < job.size; id++)
+        free(peers[id]);
+    free(peers);
+}
+
+struct peer *peer_connect(int id)
+{
+    struct peer *peer = peers[id] = memory_new(1, sizeof *peer);
+    if (links_connect(id, &peer->link) != OK)
+        die("%s", status_message());
+    peer->link->eager_limit = MIN(peer->link->eager_limit, MAX_EAGER_BYTES);
+    peer->credit = peer_credit_limit;
+    list_init(&peer->queue);
+    list_init(&peer->streams);
+    list_init(&peer->backlog);
+    return peer;
+}
+
+void peer_enqueue(struct peer *peer, struct list *list, struct parcel *parcel)
+{
+    list_append(list, &parcel->link);
+    if (list_empty(&peer->backlog))
+        list_append(&peer_backlog, &peer->backlog);
+    progress_wake();
+}
+
+static bool push_stored(struct parcel *parcel)
+{
+    struct stored_packet *stored = CONTAINER_OF(parcel, struct stored_packet, parcel);
+    void *room = link_reserve(stored->link, stored->bytes);
+    if (!room)
+        return false;
+    memcpy(room, stored->packet, stored->bytes);
+    link_commit(stored->link, stored->bytes, false);
+    list_remove(&parcel->link);
+    free(stored);
+    return true;
+}
+
+static void write_packet(char *to, const struct header *header, const void *body, size_t bytes)
+{
+    memcpy(to, header, sizeof *header);
+    copy_bytes(to + sizeof *header, body, bytes);
+}
+
+void peer_post(struct peer *peer, const struct header *header, const void *body, size_t bytes)
+{
+    size_t total = sizeof *header + bytes;
+    void *room = peer_reserve(peer, bytes);
+    if (room) {
+        write_packet(room, header, body, bytes);
+        link_commit(peer->link, total, false);
+        return;
+    }
+    struct stored_packet *stored = memory_resize(NULL, 1, sizeof *stored + total);
+    stored->parcel.push = push_stored;
+    stored->link = peer->link;
+    stored->bytes = total;
+    write_packet(stored->packet, header, body, bytes);
+    peer_enqueue(peer, &peer->queue, &stored->parcel);
+}
+
+static bool push_first(struct list *list)
+{
+    if (list_empty(list))
+        return false;
+    struct parcel *parcel = CONTAINER_OF(list->next, struct parcel, link);
+    return parcel->push(parcel);
+}
+
+bool peers_push(void)
+{
+    bool moved = false;
+    LIST_FOR_EACH (link, &peer_backlog) {
+        struct peer *peer = CONTAINER_OF(link, struct peer, backlog);
+        while (push_first(&peer->queue))
+            moved = true;
+        if (list_empty(&peer->queue))
+            moved |= push_first(&peer->streams);
+        if (list_empty(&peer->queue) && list_empty(&peer->streams))
+            list_remove(link);
+    }
+    return moved;
+}
+
+void peer_return_credit(struct peer *peer)
+{
+    peer_post(peer, &(struct header){.kind = PACKET_CREDIT, .bytes = peer->owed}, NULL, 0);
+    peer->owed = 0;
+}
+
+void peer_sent_nonsense(int id, const struct header *header)
+{
+    die("rank %d (%s) sent a malformed packet, of kind %d. Does the program write past the end of "
+        "a buffer?",
+        id, boot_host_name(id), header->kind);
+}

@@ -1,0 +1,74 @@
+/* What this rank keeps for each peer in use: its link, its credit, and what waits to be sent. */
+#pragma once
+
+#include "base/list.h"
+#include "btl/links.h"
+#include "pml/wire.h"
+
+/* Something that waits for room on a link. */
+struct parcel {
+    struct list link;
+    /* Sends what it can, and returns whether that was anything. When all is sent, it takes the
+     * parcel off its queue. */
+    bool (*push)(struct parcel *parcel);
+};
+
+struct peer {
+    struct link *link;
+    int64_t credit; /* what we may still send eagerly */
+    int64_t owed;   /* credit that we have yet to return */
+
+    struct list queue;   /* messages and control packets, in order */
+    struct list streams; /* the data of accepted offers, which the queue overtakes */
+    struct list backlog; /* a member of peer_backlog while either may hold something */
+
+    /* Where the next MORE goes: one of the two. */
+    struct receive *filling;
+    struct message *filling_unexpected;
+
+    bool said_farewell;
+};
+
+extern INTERNAL struct peer **peers; /* by rank in the job */
+extern INTERNAL struct list peer_backlog;
+extern INTERNAL int64_t peer_credit_limit;
+
+void peers_init(void);
+void peers_finalize(void);
+
+/* Ends the job if the peer cannot be reached. */
+struct peer *peer_connect(int id) COLD;
+
+static inline struct peer *peer_get(int id)
+{
+    return likely(peers[id]) ? peers[id] : peer_connect(id);
+}
+
+/* Puts a parcel at the end of one of the peer's two lists. */
+void peer_enqueue(struct peer *peer, struct list *list, struct parcel *parcel);
+
+/* Sends a short packet, now or in its turn. */
+void peer_post(struct peer *peer, const struct header *header, const void *body, size_t bytes);
+
+/* Pushes what waits for any peer. Returns whether anything moved. */
+bool peers_push(void);
+
+_Noreturn void peer_sent_nonsense(int id, const struct header *header) COLD;
+
+/* Room for a packet that may leave now, without overtaking the queue. */
+static inline struct header *peer_reserve(struct peer *peer, size_t body_bytes)
+{
+    if (unlikely(!list_empty(&peer->queue)))
+        return NULL;
+    return link_reserve(peer->link, sizeof(struct header) + body_bytes);
+}
+
+void peer_return_credit(struct peer *peer);
+
+/* An eager message of `bytes` has left our hands. */
+static inline void peer_repay(struct peer *peer, size_t bytes)
+{
+    peer->owed += eager_cost(bytes);
+    if (unlikely(peer->owed >= peer_credit_limit / 4))
+        peer_return_credit(peer);
+}

@@ -1,0 +1,138 @@
+/* Start-up, shutdown, and the way in for every packet. */
+#include "pml/pml.h"
+
+#include "base/memory.h"
+#include "base/param.h"
+#include "btl/choice.h"
+#include "config.h"
+#include "pml/farewell.h"
+#include "pml/match.h"
+#include "pml/receive.h"
+#include "pml/send.h"
+
+#define SETTINGS_KEY "plait.settings"
+
+static void (*notice_handlers[NOTICES])(int peer, const void *data, size_t bytes);
+
+void pml_on_notice(enum notice notice, void (*handler)(int peer, const void *data, size_t bytes))
+{
+    notice_handlers[notice] = handler;
+}
+
+void pml_notify(int peer, enum notice notice, const void *data, size_t bytes)
+{
+    peer_post(peer_get(peer), &(struct header){.kind = PACKET_NOTICE, .number = notice}, data,
+              bytes);
+}
+
+bool pml_uses_shared_memory(void)
+{
+    return btl_allowed("shm");
+}
+
+static bool deliver(int peer, const void *packet, size_t bytes)
+{
+    const struct header *header = packet;
+    if (unlikely(bytes < sizeof *header))
+        peer_sent_nonsense(peer, &(struct header){0});
+    bytes -= sizeof *header;
+    if (likely(header->kind == PACKET_EAGER))
+        return receive_on_eager(peer, header, bytes);
+    switch (header->kind) {
+    case PACKET_MORE:
+        return receive_on_more(peer, header, bytes);
+    case PACKET_OFFER:
+        return receive_on_offer(peer, header, bytes);
+    case PACKET_DATA:
+        return receive_on_data(peer, header, bytes);
+    case PACKET_CANCEL:
+        receive_on_cancel(peer, header, bytes);
+        return false;
+    case PACKET_ACCEPT:
+    case PACKET_DONE:
+    case PACKET_CANCELLED:
+        send_on_answer(peer, header, bytes);
+        return false;
+    case PACKET_CREDIT:
+        peer_get(peer)->credit += (int64_t)header->bytes;
+        return false;
+    case PACKET_FAREWELL:
+    case PACKET_PARTED:
+        farewell_on_packet(peer, header);
+        return false;
+    case PACKET_NOTICE:
+        if (header->number >= NOTICES)
+            break;
+        if (notice_handlers[header->number])
+            notice_handlers[header->number](peer, header + 1, bytes);
+        return false;
+    }
+    peer_sent_nonsense(peer, header);
+}
+
+/* What all ranks must agree on, a line each. */
+static char *shared_settings(void)
+{
+    char *parameters = params_shared();
+    char *settings = text_format("Plait " PACKAGE_VERSION "\n%s--btl %s shm\n", parameters,
+                                 pml_uses_shared_memory() ? "with" : "without");
+    free(parameters);
+    return settings;
+}
+
+static enum status compare_settings(const char *mine, const char *first)
+{
+    while (*mine || *first) {
+        int length = (int)strcspn(mine, "\n"), first_length = (int)strcspn(first, "\n");
+        if (length != first_length || memcmp(mine, first, length) != 0)
+            return fail(ERR_ARG, "this rank has %.*s, but rank 0 has %.*s. All must have the same.",
+                        length, mine, first_length, first);
+        mine += length + (mine[length] != 0);
+        first += length + (first[length] != 0);
+    }
+    return OK;
+}
+
+/* Exchanges addresses, and with them the settings. */
+static enum status exchange(const char *settings)
+{
+    if (job.rank == 0) {
+        TRY(boot_put(SETTINGS_KEY, settings, strlen(settings) + 1));
+        return boot_exchange();
+    }
+    void *first;
+    size_t bytes;
+    TRY(boot_exchange());
+    TRY(boot_get(0, SETTINGS_KEY, &first, &bytes));
+    enum status status = compare_settings(settings, first);
+    free(first);
+    return status;
+}
+
+enum status pml_init(bool threads)
+{
+    TRY(boot_init());
+    TRY(params_load());
+    TRY(links_open(deliver));
+    char *settings = shared_settings();
+    enum status status = exchange(settings);
+    free(settings);
+    TRY(status);
+    peers_init();
+    match_init();
+    TRY(links_start());
+    return progress_init(threads);
+}
+
+enum status pml_finalize(void)
+{
+    progress_stop_thread();
+    TRY(farewell_to_all());
+    links_close();
+    receives_finalize();
+    sends_finalize();
+    peers_finalize();
+    boot_finalize();
+    progress_finalize(); /* last: until now, the barrier's callback may still be running */
+    return OK;
+}

@@ -1,0 +1,400 @@
+#include "pml/receive.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "pml/match.h"
+#include "pml/pml.h"
+
+struct receive {
+    struct request request;
+    struct posted posted;
+    struct buffer buffer;
+    bool blocking; /* it lies on the stack of a caller who waits for it alone */
+
+    /* Once matched, and only if the message comes in several packets. */
+    struct peer *peer;
+    size_t expected, arrived;
+    uint64_t handle; /* ours while the sender streams DATA; the sender's during a get */
+    struct transfer transfer;
+};
+
+struct message {
+    struct unexpected unexpected;
+    struct peer *peer;
+    struct team *team;  /* once a probe has taken it */
+    struct offer offer; /* `send` is 0 for an eager message */
+    bool exposed;
+    size_t kept, arrived; /* bytes of payload, or of what the offer carries */
+    char payload[];
+};
+
+static struct pool receive_pool = {.size = sizeof(struct receive)};
+static struct pool message_pool = {.size = sizeof(struct message) + OFFER_INLINE_BYTES};
+static size_t open_streams;
+
+/* Receives that have a message */
+
+static COLD void report_truncation(struct receive *receive, size_t bytes)
+{
+    struct outcome *outcome = &receive->request.outcome;
+    outcome->bytes = buffer_bytes(&receive->buffer);
+    request_set_failure(&receive->request,
+                        fail(ERR_TRUNCATE,
+                             "the message from rank %d with tag %d was truncated: it has %zu "
+                             "bytes, but the receive buffer holds %zu",
+                             outcome->source, outcome->tag, bytes, outcome->bytes));
+}
+
+/* Afterwards outcome.bytes is how much of the message the buffer takes. */
+static inline void note_match(struct receive *receive, const struct label *label, size_t bytes)
+{
+    receive->request.outcome.source = label->source;
+    receive->request.outcome.tag = label->tag;
+    receive->request.outcome.bytes = bytes;
+    if (unlikely(bytes > buffer_bytes(&receive->buffer)))
+        report_truncation(receive, bytes);
+}
+
+static inline bool complete(struct receive *receive)
+{
+    bool blocking = receive->blocking;
+    datatype_release(receive->buffer.type);
+    request_complete(&receive->request);
+    return blocking;
+}
+
+/* Takes the next bytes of the message, and returns whether they were its last. */
+static bool store(struct receive *receive, const void *payload, size_t bytes)
+{
+    size_t offset = receive->arrived, room = receive->request.outcome.bytes;
+    if (offset < room)
+        buffer_write(&receive->buffer, offset, payload, MIN(bytes, room - offset));
+    receive->arrived += bytes;
+    return receive->arrived >= receive->expected;
+}
+
+/* The message has `total` bytes, of which the first `bytes` are here. */
+static inline bool take_eager(struct receive *receive, struct peer *peer, const void *payload,
+                              size_t bytes, size_t total)
+{
+    buffer_write(&receive->buffer, 0, payload, MIN(bytes, receive->request.outcome.bytes));
+    peer_repay(peer, total);
+    if (likely(bytes == total))
+        return complete(receive);
+    receive->arrived = bytes;
+    receive->expected = total;
+    peer->filling = receive;
+    return false;
+}
+
+static bool finish_offer(struct receive *receive, struct peer *peer, uint64_t send)
+{
+    peer_post(peer, &(struct header){.kind = PACKET_DONE, .id = send}, NULL, 0);
+    return complete(receive);
+}
+
+static void got(struct transfer *transfer)
+{
+    struct receive *receive = CONTAINER_OF(transfer, struct receive, transfer);
+    finish_offer(receive, receive->peer, receive->handle);
+}
+
+static bool take_offer(struct receive *receive, struct peer *peer, const struct offer *offer,
+                       bool exposed, const void *carried)
+{
+    size_t wanted = receive->request.outcome.bytes;
+    if (offer->bytes <= OFFER_INLINE_BYTES || wanted == 0) {
+        buffer_write(&receive->buffer, 0, carried, wanted);
+        return finish_offer(receive, peer, offer->send);
+    }
+    receive->peer = peer;
+    if (exposed && buffer_is_plain(&receive->buffer)) {
+        receive->handle = offer->send;
+        receive->transfer = (struct transfer){buffer_start(&receive->buffer), wanted,
+                                              *(const struct region *)carried, got};
+        if (peer->link->btl->get(peer->link, &receive->transfer))
+            return false;
+    }
+    receive->arrived = 0;
+    receive->expected = wanted;
+    open_streams++;
+    receive->handle = handle_new(HANDLE_RECEIVE, receive);
+    peer_post(peer, &(struct header){.kind = PACKET_ACCEPT, .id = offer->send, .bytes = wanted},
+              &receive->handle, sizeof receive->handle);
+    return false;
+}
+
+/* Messages that have no receive */
+
+/* Makes room for `kept` bytes of payload, of which `arrived` are here. */
+static struct message *keep(struct peer *peer, const struct label *label, const void *payload,
+                            size_t arrived, size_t kept)
+{
+    struct message *message = kept <= OFFER_INLINE_BYTES
+                                  ? pool_take(&message_pool)
+                                  : memory_resize(NULL, 1, sizeof *message + kept);
+    message->peer = peer;
+    message->team = NULL;
+    message->kept = kept;
+    message->arrived = arrived;
+    copy_bytes(message->payload, payload, arrived);
+    match_keep(&message->unexpected, label);
+    progress_wake(); /* a thread may be probing */
+    return message;
+}
+
+static void discard(struct unexpected *unexpected)
+{
+    struct message *message = CONTAINER_OF(unexpected, struct message, unexpected);
+    if (message->team)
+        team_release(message->team);
+    if (message->kept <= OFFER_INLINE_BYTES)
+        pool_give(&message_pool, message);
+    else
+        free(message);
+}
+
+static void take_message(struct receive *receive, struct message *message)
+{
+    struct peer *peer = message->peer;
+    note_match(receive, &message->unexpected.exact.label, message->offer.bytes);
+    if (peer->filling_unexpected == message)
+        peer->filling_unexpected = NULL;
+    if (message->offer.send)
+        take_offer(receive, peer, &message->offer, message->exposed, message->payload);
+    else
+        take_eager(receive, peer, message->payload, message->arrived, message->kept);
+    discard(&message->unexpected);
+}
+
+/* Packets */
+
+static inline struct receive *find_receive(const struct label *label, size_t bytes)
+{
+    struct posted *posted = match_receive(label);
+    if (unlikely(!posted))
+        return NULL;
+    struct receive *receive = CONTAINER_OF(posted, struct receive, posted);
+    note_match(receive, label, bytes);
+    return receive;
+}
+
+bool receive_on_eager(int id, const struct header *header, size_t body_bytes)
+{
+    struct peer *peer = peer_get(id);
+    size_t total = header->number;
+    if (unlikely(body_bytes > total || label_is_wild(&header->label)))
+        peer_sent_nonsense(id, header);
+    struct receive *receive = find_receive(&header->label, total);
+    if (likely(receive))
+        return take_eager(receive, peer, header + 1, body_bytes, total);
+    struct message *message = keep(peer, &header->label, header + 1, body_bytes, total);
+    message->offer = (struct offer){.bytes = total};
+    peer->filling_unexpected = body_bytes < total ? message : NULL;
+    return false;
+}
+
+bool receive_on_more(int id, const struct header *header, size_t body_bytes)
+{
+    struct peer *peer = peer_get(id);
+    struct receive *receive = peer->filling;
+    if (receive) {
+        if (!store(receive, header + 1, body_bytes))
+            return false;
+        peer->filling = NULL;
+        return complete(receive);
+    }
+    struct message *message = peer->filling_unexpected;
+    if (!message || body_bytes > message->kept - message->arrived)
+        peer_sent_nonsense(id, header);
+    copy_bytes(message->payload + message->arrived, header + 1, body_bytes);
+    message->arrived += body_bytes;
+    if (message->arrived == message->kept)
+        peer->filling_unexpected = NULL;
+    return false;
+}
+
+bool receive_on_offer(int id, const struct header *header, size_t body_bytes)
+{
+    struct peer *peer = peer_get(id);
+    const struct offer *offer = (const struct offer *)(header + 1);
+    size_t carried = body_bytes - sizeof *offer;
+    if (body_bytes < sizeof *offer || !offer->send || label_is_wild(&header->label) ||
+        carried != offer_carries(offer, header->number))
+        peer_sent_nonsense(id, header);
+    struct receive *receive = find_receive(&header->label, offer->bytes);
+    if (receive)
+        return take_offer(receive, peer, offer, header->number, offer + 1);
+    struct message *message = keep(peer, &header->label, offer + 1, carried, carried);
+    message->offer = *offer;
+    message->exposed = header->number;
+    return false;
+}
+
+bool receive_on_data(int id, const struct header *header, size_t body_bytes)
+{
+    struct receive *receive = handle_find(HANDLE_RECEIVE, header->id);
+    if (!receive || receive->peer != peers[id])
+        peer_sent_nonsense(id, header);
+    if (!store(receive, header + 1, body_bytes))
+        return false;
+    open_streams--;
+    handle_free(receive->handle);
+    return complete(receive);
+}
+
+static bool is_offer_of(const struct unexpected *unexpected, uint64_t send)
+{
+    return CONTAINER_OF(unexpected, struct message, unexpected)->offer.send == send;
+}
+
+void receive_on_cancel(int id, const struct header *header, size_t body_bytes)
+{
+    const struct offer *offer = (const struct offer *)(header + 1);
+    if (body_bytes != sizeof *offer || !offer->send || label_is_wild(&header->label))
+        peer_sent_nonsense(id, header);
+    struct unexpected *found = match_select(&header->label, is_offer_of, offer->send);
+    if (!found)
+        return;
+    match_drop(found);
+    discard(found);
+    peer_post(peer_get(id), &(struct header){.kind = PACKET_CANCELLED, .id = offer->send}, NULL, 0);
+}
+
+/* Calls */
+
+static enum status cancel(struct request *request)
+{
+    struct receive *receive = (struct receive *)request;
+    if (list_empty(&receive->posted.entry.link))
+        return OK; /* too late */
+    match_unpost(&receive->posted);
+    request->outcome.cancelled = true;
+    complete(receive);
+    return OK;
+}
+
+static void destroy(struct request *request)
+{
+    pool_give(&receive_pool, request);
+}
+
+static const struct request_kind receive_kind = {.destroy = destroy, .cancel = cancel};
+
+static inline struct receive *receive_new(const struct buffer *buffer, struct team *team)
+{
+    struct receive *receive = pool_take(&receive_pool);
+    request_init(&receive->request, &receive_kind, team);
+    receive->buffer = *buffer;
+    receive->blocking = false;
+    datatype_retain(buffer->type);
+    return receive;
+}
+
+static inline struct label pattern_for(const struct envelope *from)
+{
+    return (struct label){from->team->context + from->lane, from->rank, from->team->rank,
+                          from->tag};
+}
+
+static inline void post(struct receive *receive, const struct envelope *from)
+{
+    receive->posted.entry.label = pattern_for(from);
+    struct unexpected *found = match_message(&receive->posted.entry.label);
+    if (likely(!found)) {
+        match_post(&receive->posted);
+        return;
+    }
+    list_init(&receive->posted.entry.link);
+    match_drop(found);
+    take_message(receive, CONTAINER_OF(found, struct message, unexpected));
+}
+
+struct request *pml_irecv(const struct buffer *buffer, const struct envelope *from)
+{
+    struct receive *receive = receive_new(buffer, from->team);
+    post(receive, from);
+    return &receive->request;
+}
+
+enum status pml_recv(const struct buffer *buffer, const struct envelope *from,
+                     struct outcome *outcome)
+{
+    struct receive receive;
+    request_init(&receive.request, &receive_kind, NULL);
+    receive.buffer = *buffer;
+    receive.blocking = true;
+    datatype_retain(buffer->type);
+    post(&receive, from);
+    request_wait(&receive.request);
+    if (outcome)
+        *outcome = receive.request.outcome;
+    enum status status = request_status(&receive.request);
+    if (unlikely(status != OK))
+        free(receive.request.failure);
+    return status;
+}
+
+bool pml_probe(const struct envelope *from, struct outcome *outcome, struct message **taken)
+{
+    struct label pattern = pattern_for(from);
+    struct unexpected *found = match_message(&pattern);
+    if (!found)
+        return false;
+    struct message *message = CONTAINER_OF(found, struct message, unexpected);
+    if (outcome)
+        *outcome = (struct outcome){.source = found->exact.label.source,
+                                    .tag = found->exact.label.tag,
+                                    .bytes = message->offer.bytes};
+    if (taken) {
+        match_drop(found);
+        message->team = from->team;
+        team_retain(from->team);
+        *taken = message;
+    }
+    return true;
+}
+
+struct request *pml_irecv_message(const struct buffer *buffer, struct message *message)
+{
+    struct receive *receive = receive_new(buffer, message->team);
+    list_init(&receive->posted.entry.link);
+    take_message(receive, message);
+    return &receive->request;
+}
+
+struct team *pml_message_team(const struct message *message)
+{
+    return message->team;
+}
+
+static void abandon(struct unexpected *unexpected)
+{
+    struct message *message = CONTAINER_OF(unexpected, struct message, unexpected);
+    if (!message->peer->said_farewell)
+        return;
+    log_info("a message from rank %d with tag %d was never received", message->peer->link->peer,
+             unexpected->exact.label.tag);
+    if (message->offer.send)
+        peer_post(message->peer, &(struct header){.kind = PACKET_DONE, .id = message->offer.send},
+                  NULL, 0);
+    match_drop(unexpected);
+    discard(unexpected);
+}
+
+void receives_abandon(void)
+{
+    match_visit(abandon);
+}
+
+bool receives_are_finished(void)
+{
+    return open_streams == 0;
+}
+
+void receives_finalize(void)
+{
+    match_finalize();
+    pool_empty(&receive_pool);
+    pool_empty(&message_pool);
+}

@@ -1,0 +1,19 @@
+/* The receiver's side of the protocols in wire.h. Each function takes one kind of packet, and
+ * answers as a btl_deliver does. */
+#pragma once
+
+#include "pml/peer.h"
+
+bool receive_on_eager(int peer, const struct header *header, size_t body_bytes);
+bool receive_on_more(int peer, const struct header *header, size_t body_bytes);
+bool receive_on_offer(int peer, const struct header *header, size_t body_bytes);
+bool receive_on_data(int peer, const struct header *header, size_t body_bytes);
+void receive_on_cancel(int peer, const struct header *header, size_t body_bytes);
+
+/* Gives up the unexpected messages of peers that have said farewell. */
+void receives_abandon(void);
+
+/* Whether no accepted offer still lacks data. */
+bool receives_are_finished(void);
+
+void receives_finalize(void);

@@ -1,0 +1,232 @@
+#include "pml/send.h"
+
+#include "base/memory.h"
+#include "pml/pml.h"
+
+enum {
+    PIECES = 8,              /* a message is cut in about this many, where the link gains by it */
+    BURST_BYTES = 128 * KiB, /* of one stream before we poll, so that both directions flow */
+    CREDIT_POLLS = 64,
+};
+
+struct send {
+    struct request request;
+    struct parcel parcel;
+    struct buffer buffer;
+    struct peer *peer;
+    struct label label;
+    enum packet_kind next; /* EAGER, MORE, OFFER or DATA; ACCEPT while we wait for an answer */
+    size_t bytes, sent;
+    uint64_t handle;  /* ours, while the receiver may answer */
+    uint64_t receive; /* the receiver's */
+    bool exposed;
+    void *pin;
+    struct region region; /* if exposed */
+};
+
+static struct pool pool = {.size = sizeof(struct send)};
+static size_t open_offers;
+
+static void complete(struct send *send)
+{
+    list_remove(&send->parcel.link);
+    if (send->handle) {
+        handle_free(send->handle);
+        open_offers--;
+    }
+    if (send->pin)
+        send->peer->link->btl->conceal(send->pin);
+    datatype_release(send->buffer.type);
+    request_complete(&send->request);
+}
+
+static size_t piece_bytes(const struct link *link, size_t total)
+{
+    size_t most = (link->max_packet - sizeof(struct header)) & -(size_t)CACHE_LINE;
+    if (!link->min_piece)
+        return most;
+    return MIN(most, MAX(link->min_piece, round_up(total / PIECES, CACHE_LINE)));
+}
+
+static bool push_payload(struct parcel *parcel)
+{
+    struct send *send = CONTAINER_OF(parcel, struct send, parcel);
+    struct link *link = send->peer->link;
+    size_t piece = piece_bytes(link, send->bytes), began = send->sent;
+    do {
+        size_t bytes = MIN(piece, send->bytes - send->sent);
+        struct header *header = link_reserve(link, sizeof *header + bytes);
+        if (!header)
+            return send->sent > began;
+        buffer_read_for(link->far, &send->buffer, send->sent, header + 1, bytes);
+        if (send->next == PACKET_EAGER) {
+            *header =
+                (struct header){.kind = PACKET_EAGER, .number = send->bytes, .label = send->label};
+            send->next = PACKET_MORE;
+        } else {
+            *header = (struct header){.kind = send->next, .id = send->receive};
+        }
+        send->sent += bytes;
+        link_commit(link, sizeof *header + bytes, send->sent < send->bytes);
+    } while (send->sent < send->bytes && send->sent - began < BURST_BYTES);
+    if (send->sent == send->bytes)
+        complete(send);
+    return true;
+}
+
+static bool push_offer(struct parcel *parcel)
+{
+    struct send *send = CONTAINER_OF(parcel, struct send, parcel);
+    struct offer offer = {send->handle, send->bytes};
+    size_t carried = offer_carries(&offer, send->exposed);
+    size_t total = sizeof(struct header) + sizeof offer + carried;
+    struct header *header = link_reserve(send->peer->link, total);
+    if (!header)
+        return false;
+    char *rest = mempcpy(header + 1, &offer, sizeof offer);
+    if (send->exposed)
+        memcpy(rest, &send->region, carried);
+    else
+        buffer_read(&send->buffer, 0, rest, carried);
+    *header = (struct header){.kind = PACKET_OFFER, .number = send->exposed, .label = send->label};
+    link_commit(send->peer->link, total, false);
+    send->next = PACKET_ACCEPT;
+    list_remove(&parcel->link);
+    return true;
+}
+
+void send_on_answer(int peer, const struct header *header, size_t body_bytes)
+{
+    struct send *send = handle_find(HANDLE_SEND, header->id);
+    if (!send || send->peer != peers[peer] || send->next != PACKET_ACCEPT)
+        peer_sent_nonsense(peer, header);
+    if (header->kind != PACKET_ACCEPT) {
+        send->request.outcome.cancelled = header->kind == PACKET_CANCELLED;
+        complete(send);
+        return;
+    }
+    if (body_bytes != sizeof send->receive || header->bytes > send->bytes)
+        peer_sent_nonsense(peer, header);
+    memcpy(&send->receive, header + 1, sizeof send->receive);
+    send->bytes = header->bytes;
+    send->next = PACKET_DATA;
+    send->parcel.push = push_payload;
+    peer_enqueue(send->peer, &send->peer->streams, &send->parcel);
+}
+
+static enum status cancel(struct request *request)
+{
+    struct send *send = (struct send *)request;
+    if (send->next == PACKET_EAGER || send->next == PACKET_OFFER) { /* nothing has left */
+        send->peer->credit += send->next == PACKET_EAGER ? eager_cost(send->bytes) : 0;
+        request->outcome.cancelled = true;
+        complete(send);
+    } else if (send->next == PACKET_ACCEPT) {
+        peer_post(send->peer, &(struct header){.kind = PACKET_CANCEL, .label = send->label},
+                  &(struct offer){.send = send->handle}, sizeof(struct offer));
+    }
+    return OK;
+}
+
+static void destroy(struct request *request)
+{
+    pool_give(&pool, request);
+}
+
+static const struct request_kind send_kind = {.destroy = destroy, .cancel = cancel};
+
+static struct label label_for(const struct envelope *to)
+{
+    return (struct label){to->team->context + to->lane, to->team->rank, to->rank, to->tag};
+}
+
+/* Credit may have come back while we only sent. Going without it could deadlock a program that
+ * counts on buffering and is far inside the limit. Our own protocols never count on it. */
+static bool has_credit(struct peer *peer, int64_t cost, enum lane lane)
+{
+    for (int polls = 0; lane == LANE_USER && peer->credit < cost && polls < CREDIT_POLLS; polls++)
+        if (!progress_poll_links())
+            break;
+    return peer->credit >= cost;
+}
+
+static void prepare_offer(struct send *send)
+{
+    struct link *link = send->peer->link;
+    send->next = PACKET_OFFER;
+    send->parcel.push = push_offer;
+    open_offers++;
+    send->handle = handle_new(HANDLE_SEND, send);
+    send->exposed = send->bytes > link->eager_limit && send->bytes >= link->get_limit &&
+                    buffer_is_plain(&send->buffer) &&
+                    link->btl->expose(link, buffer_start(&send->buffer), send->bytes, &send->region,
+                                      &send->pin);
+}
+
+static __attribute__((noinline)) struct request *start(struct peer *peer,
+                                                       const struct buffer *buffer,
+                                                       const struct envelope *to,
+                                                       enum send_mode mode)
+{
+    struct send *send = pool_take(&pool);
+    *send = (struct send){.parcel = {LIST_INIT(send->parcel.link), push_payload},
+                          .buffer = *buffer,
+                          .peer = peer,
+                          .label = label_for(to),
+                          .next = PACKET_EAGER,
+                          .bytes = buffer_bytes(buffer)};
+    request_init(&send->request, &send_kind, to->team);
+    datatype_retain(buffer->type);
+    if (mode == SEND_STANDARD && send->bytes <= peer->link->eager_limit &&
+        has_credit(peer, eager_cost(send->bytes), to->lane))
+        peer->credit -= eager_cost(send->bytes);
+    else
+        prepare_offer(send);
+
+    while (list_empty(&peer->queue) && send->parcel.push(&send->parcel)) {
+        if (send->next == PACKET_ACCEPT)
+            return &send->request;
+        if (send->request.done) {
+            request_free(&send->request);
+            return NULL;
+        }
+    }
+    peer_enqueue(peer, &peer->queue, &send->parcel);
+    return &send->request;
+}
+
+/* A message that is one packet on every link needs no request, if it can leave at once. */
+static inline __attribute__((always_inline)) bool
+send_at_once(struct peer *peer, const struct buffer *buffer, const struct envelope *to)
+{
+    size_t bytes = buffer_bytes(buffer);
+    if (bytes > BTL_MIN_PACKET - sizeof(struct header) || peer->credit < eager_cost(bytes))
+        return false;
+    struct header *header = peer_reserve(peer, bytes);
+    if (unlikely(!header))
+        return false;
+    peer->credit -= eager_cost(bytes);
+    buffer_read(buffer, 0, header + 1, bytes);
+    *header = (struct header){.kind = PACKET_EAGER, .number = bytes, .label = label_for(to)};
+    link_commit(peer->link, sizeof *header + bytes, false);
+    return true;
+}
+
+struct request *pml_isend(const struct buffer *buffer, const struct envelope *to,
+                          enum send_mode mode)
+{
+    struct peer *peer = peer_get(roster_peer(to->team->partners, to->rank));
+    if (likely(mode == SEND_STANDARD && send_at_once(peer, buffer, to)))
+        return NULL;
+    return start(peer, buffer, to, mode);
+}
+
+bool sends_are_finished(void)
+{
+    return open_offers == 0 && list_empty(&peer_backlog) && links_drained();
+}
+
+void sends_finalize(void)
+{
+    pool_empty(&pool);
+}

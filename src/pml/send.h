@@ -1,0 +1,10 @@
+/* The sender's side of the protocols in wire.h. */
+#pragma once
+
+#include "pml/peer.h"
+
+/* Takes an ACCEPT, DONE or CANCELLED packet. */
+void send_on_answer(int peer, const struct header *header, size_t body_bytes);
+
+bool sends_are_finished(void);
+void sends_finalize(void);
