@@ -1,0 +1,213 @@
+#include "coll/cuda/ballot.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "coll/executor.h"
+#include "pml/pml.h"
+
+enum { ROUND_ABORT = -1, ROUND_PARTING = -2 };
+
+struct slip {
+    uint64_t context, number;
+    int round;
+    int from, to; /* ranks in the team */
+    struct vote vote;
+};
+
+static_assert(sizeof(struct slip) <= NOTICE_MAX_BYTES, "a vote must fit a notice");
+
+struct waiting_slip {
+    struct list link;
+    int peer;
+    struct slip slip;
+};
+
+/* Contexts that follow each other, as those of a loop that makes and frees teams do. */
+struct context_run {
+    uint64_t first, last;
+};
+
+static struct {
+    bool running;
+    struct context_run *retired;
+    size_t retired_count;
+    struct ballot *open;
+    struct list waiting;
+    int parted; /* peers */
+} box;
+
+static bool is_for_open_ballot(const struct slip *slip)
+{
+    return box.open && box.open->team->context == slip->context && box.open->number == slip->number;
+}
+
+static void discard(struct waiting_slip *waiting)
+{
+    list_remove(&waiting->link);
+    free(waiting);
+    executor_questions--;
+}
+
+static void refuse(int peer, const struct slip *question)
+{
+    struct slip answer = {question->context, question->number, .from = question->to,
+                          .to = question->from,
+                          .vote.reason = "it has host memory, or its own log says why"};
+    pml_notify(peer, NOTICE_COLLECTIVE, &answer, sizeof answer);
+}
+
+void ballot_retire(uint64_t context)
+{
+    enum { RUNS_TRIED = 8, GROWTH = 64 };
+    if (!box.running)
+        return;
+    for (size_t i = box.retired_count - MIN(box.retired_count, RUNS_TRIED); i < box.retired_count;
+         i++)
+        if (box.retired[i].last + LANES == context) {
+            box.retired[i].last = context;
+            return;
+        }
+    if (box.retired_count % GROWTH == 0)
+        box.retired = memory_resize(box.retired, box.retired_count + GROWTH, sizeof *box.retired);
+    box.retired[box.retired_count++] = (struct context_run){context, context};
+}
+
+static bool has_passed(const struct slip *slip)
+{
+    if (!box.running || coll_has_begun(slip->context, slip->number))
+        return true;
+    for (size_t i = 0; i < box.retired_count; i++)
+        if (box.retired[i].first <= slip->context && slip->context <= box.retired[i].last)
+            return true;
+    return false;
+}
+
+void ballot_refuse_waiting(void)
+{
+    /* Sending may take in further notices, so the list is not walked while we send. */
+    struct list passed = LIST_INIT(passed);
+    LIST_FOR_EACH (link, &box.waiting) {
+        const struct slip *slip = &CONTAINER_OF(link, struct waiting_slip, link)->slip;
+        if (!is_for_open_ballot(slip) && has_passed(slip)) {
+            list_remove(link);
+            list_append(&passed, link);
+        }
+    }
+    LIST_FOR_EACH (link, &passed) {
+        struct waiting_slip *waiting = CONTAINER_OF(link, struct waiting_slip, link);
+        refuse(waiting->peer, &waiting->slip);
+        discard(waiting);
+    }
+}
+
+static void receive(int peer, const void *data, size_t bytes)
+{
+    struct waiting_slip arrived = {.peer = peer};
+    memcpy(&arrived.slip, data, MIN(bytes, sizeof arrived.slip));
+    if (arrived.slip.round == ROUND_PARTING) {
+        box.parted++;
+    } else if (arrived.slip.round == ROUND_ABORT) {
+        if (is_for_open_ballot(&arrived.slip))
+            box.open->aborted_by = arrived.slip.from;
+    } else {
+        struct waiting_slip *waiting = memory_clone(&arrived, sizeof arrived);
+        list_append(&box.waiting, &waiting->link);
+        executor_questions++;
+        ballot_refuse_waiting();
+    }
+    progress_wake();
+}
+
+void ballot_init(void)
+{
+    box.running = true;
+    list_init(&box.waiting);
+    pml_on_notice(NOTICE_COLLECTIVE, receive);
+}
+
+void ballot_finalize(void)
+{
+    box.running = false;
+    ballot_refuse_waiting();
+    free(box.retired);
+    box.retired = NULL;
+    box.retired_count = 0;
+}
+
+bool ballot_is_open(void)
+{
+    return box.open != NULL;
+}
+
+void ballot_open(struct ballot *ballot, struct team *team, uint64_t number)
+{
+    ballot->team = team;
+    ballot->number = number;
+    ballot->round = 0;
+    ballot->aborted_by = NOBODY;
+    box.open = ballot;
+}
+
+void ballot_close(void)
+{
+    box.open = NULL;
+}
+
+static void send_to_all(const struct ballot *ballot, int round)
+{
+    const struct team *team = ballot->team;
+    for (int rank = 0; rank < team->size; rank++) {
+        struct slip slip = {team->context, ballot->number, round,
+                            team->rank,    rank,           ballot->votes[rank]};
+        if (rank != team->rank)
+            pml_notify(roster_peer(team->members, rank), NOTICE_COLLECTIVE, &slip, sizeof slip);
+    }
+}
+
+/* Returns how many votes of this round it found. */
+static int collect(struct ballot *ballot)
+{
+    int found = 0;
+    LIST_FOR_EACH (link, &box.waiting) {
+        struct waiting_slip *waiting = CONTAINER_OF(link, struct waiting_slip, link);
+        if (is_for_open_ballot(&waiting->slip) && waiting->slip.round == ballot->round) {
+            ballot->votes[waiting->slip.from] = waiting->slip.vote;
+            discard(waiting);
+            found++;
+        }
+    }
+    return found;
+}
+
+int ballot_round(struct ballot *ballot)
+{
+    send_to_all(ballot, ballot->round);
+    int missing = ballot->team->size - 1;
+    for (struct waiter waiter = {0}; (missing -= collect(ballot)) > 0;)
+        progress_wait(&waiter);
+    ballot->round++;
+    for (int rank = 0; rank < ballot->team->size; rank++)
+        if (!ballot->votes[rank].yes)
+            return rank;
+    return NOBODY;
+}
+
+void ballot_abort(struct ballot *ballot)
+{
+    send_to_all(ballot, ROUND_ABORT);
+}
+
+void ballot_part_from(int peer)
+{
+    struct slip slip = {.round = ROUND_PARTING};
+    pml_notify(peer, NOTICE_COLLECTIVE, &slip, sizeof slip);
+}
+
+void ballot_await_parting(int count)
+{
+    for (struct waiter waiter = {0}; box.parted < count;)
+        progress_wait(&waiter);
+    box.parted -= count;
+}

@@ -1,0 +1,105 @@
+#include "coll/direct/circle.h"
+
+#include "base/memory.h"
+#include "boot/boot.h"
+
+enum {
+    SEATS = SEGMENT_PLOT_BYTES / sizeof(struct seat), /* of one rank */
+    NO_SEAT = -1,
+    MEASURE_ROUNDS = 32,
+};
+
+static uint64_t last_rounds[SEATS];
+
+static struct seat *seat_at(int local_rank, int index)
+{
+    return (struct seat *)segment_plot(local_rank) + index;
+}
+
+/* The lowest free one, so that pages already touched are used again. */
+static int take_seat(void)
+{
+    for (int index = 0; index < SEATS; index++) {
+        struct seat *seat = seat_at(job.local_rank, index);
+        if (atomic_load_explicit(&seat->taken, memory_order_acquire))
+            continue;
+        atomic_store_explicit(&seat->taken, true, memory_order_relaxed);
+        atomic_store_explicit(&seat->departed, 0, memory_order_relaxed);
+        return index;
+    }
+    return NO_SEAT;
+}
+
+/* Rounds go on from the highest that any of the seats has seen, so no slot needs clearing. */
+struct circle *direct_join(struct team *team,
+                           enum status (*gather)(struct team *team, const void *mine, void *all,
+                                                 size_t bytes))
+{
+    struct claim {
+        int64_t index;
+        uint64_t round;
+    } mine = {take_seat(), 0}, *all = memory_new(team->size, sizeof mine);
+    if (mine.index != NO_SEAT)
+        mine.round = last_rounds[mine.index];
+    struct circle *circle = memory_new(1, sizeof *circle + team->size * sizeof *circle->seats);
+    bool seated = gather(team, &mine, all, sizeof mine) == OK;
+    for (int rank = 0; seated && rank < team->size; rank++) {
+        seated = all[rank].index != NO_SEAT;
+        int local_rank = boot_local_rank(roster_peer(team->members, rank));
+        circle->seats[rank] = seated ? seat_at(local_rank, (int)all[rank].index) : NULL;
+        circle->round = MAX(circle->round, all[rank].round);
+    }
+    free(all);
+    if (!seated) {
+        if (mine.index != NO_SEAT)
+            atomic_store(&seat_at(job.local_rank, (int)mine.index)->taken, false);
+        free(circle);
+        return NULL;
+    }
+    circle->rank = team->rank;
+    circle->size = team->size;
+    circle->everyone = circle->round;
+    circle->mine = circle->seats[team->rank];
+    return circle;
+}
+
+/* Others may still read our seat, so the last to leave frees them all. */
+void direct_leave(struct circle *circle)
+{
+    if (segment.mailboxes) { /* a team can outlive the transport */
+        last_rounds[circle->mine - seat_at(job.local_rank, 0)] = circle->round;
+        if (atomic_fetch_add(&circle->seats[0]->departed, 1) == circle->size - 1)
+            for (int rank = 0; rank < circle->size; rank++)
+                atomic_store_explicit(&circle->seats[rank]->taken, false, memory_order_release);
+    }
+    free(circle);
+}
+
+void circle_wait(struct seat *seat, uint64_t round, const char *data, size_t bytes)
+{
+    struct slot *slot = &seat->slots[round % SLOTS];
+    struct waiter waiter = {0};
+    do {
+        progress_wait(&waiter);
+        if (unlikely(waiter.armed))
+            bell_ring(&seat->sleepers, job.local_rank);
+        prefetch_data(data, bytes);
+    } while (!slot_has(slot, round));
+}
+
+/* Waits for more than the next slot needs, so that the next few need no look at the others. */
+void circle_catch_up(struct circle *circle)
+{
+    circle_await_all(circle, circle->round - 1);
+}
+
+void circle_measure(struct circle *circle)
+{
+    if (circle->round - circle->measured_at < MEASURE_ROUNDS)
+        return;
+    circle->measured_at = circle->round;
+    struct seat *opposite = circle->seats[(circle->rank + circle->size / 2) % circle->size];
+    if (atomic_load_explicit(&opposite->taken, memory_order_relaxed)) /* true; it loads the TLB */
+        distance_measure(&circle->distance, &opposite->beacon);
+    atomic_store_explicit(&circle->mine->beacon, circle->round, memory_order_relaxed);
+}

@@ -1,0 +1,35 @@
+/* The table through which collectives reach an executor for device memory, in a layer above. */
+#pragma once
+
+#include "coll/coll.h"
+
+struct executor {
+    enum status (*init)(void); /* from coll_init */
+    void (*finalize)(void);
+
+    /* Is offered each blocking call whose `first` buffer, on either side, is on a device. `number`
+     * counts the team's blocking calls from 0, alike on all ranks. Unless it sets `*served`, the
+     * call goes on as on any other rank, staged through host memory. */
+    enum status (*run)(const struct coll_call *call, uint64_t number, bool *served);
+
+    /* While executor_questions is not 0, is called as each blocking call goes on to the host. */
+    void (*answer)(void);
+
+    /* A team is freed that has had a blocking call with a root. Such a call can end on this rank
+     * before it has begun on another. */
+    void (*retire)(uint64_t context);
+};
+
+/* Set before coll_init, if there is one. */
+extern INTERNAL const struct executor *device_executor;
+extern INTERNAL int executor_questions;
+
+/* Whether this process has begun that blocking call on the team with this context. False if there
+ * is no such team. May be called from the handler of a notice. */
+bool coll_has_begun(uint64_t context, uint64_t number);
+
+/* A blocking call that is not offered to the executor and takes no number, for its own use. */
+enum status coll_run_on_host(const struct coll_call *call);
+
+/* Under PLAIT_DEBUG=info, prints each combination the first time that it is used. */
+void coll_announce(enum coll_kind kind, const char *algorithm, const char *executor);

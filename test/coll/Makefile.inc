@@ -1,0 +1,13 @@
+if HAVE_CHECK
+check_PROGRAMS += test/coll/unit
+test_coll_unit_SOURCES = test/coll/faults.c test/coll/model.c test/coll/proofs.c $(VERIFIER)
+test_coll_unit_LDADD = $(UNIT_LIBS)
+test_coll_unit_LDFLAGS = $(TEST_LINK)
+endif
+
+check_PROGRAMS += test/coll/executor
+test_coll_executor_SOURCES = test/coll/executor.c
+test_coll_executor_LDADD = $(MPI_TEST_LIBS)
+test_coll_executor_LDFLAGS = $(TEST_LINK)
+
+EXTRA_DIST += test/coll/manifest test/coll/settings.py
