@@ -1,0 +1,56 @@
+#include "comm/agree.h"
+
+#include "pml/pml.h"
+
+enum status agree_broadcast(struct team *team, int root, void *data, size_t bytes)
+{
+    struct coll_call call = broadcast_call(team, root, data, bytes);
+    return coll_run(&call);
+}
+
+enum status agree_allgather(struct team *team, const void *mine, void *all, size_t bytes)
+{
+    return coll_run(&(struct coll_call){.kind = COLL_ALLGATHER,
+                                        .team = team,
+                                        .send.first = buffer_of_bytes(mine, bytes),
+                                        .recv.first = buffer_of_bytes(all, bytes)});
+}
+
+/* A binary tree of plain messages: with no context yet, there is no team to run a collective on. */
+enum status agree_on_context(struct team *team, const struct roster *ranks, int place, int tag,
+                             uint64_t *context)
+{
+    struct buffer buffer = buffer_of_bytes(context, sizeof *context);
+    struct envelope envelope = {.team = team, .lane = LANE_SETUP, .tag = tag};
+    if (place == 0) {
+        *context = team_draw_context();
+    } else {
+        struct outcome outcome;
+        envelope.rank = roster_peer(ranks, (place - 1) / 2);
+        TRY(pml_recv(&buffer, &envelope, &outcome));
+    }
+    for (int64_t child = 2LL * place + 1; child <= 2LL * place + 2 && child < ranks->size;
+         child++) {
+        envelope.rank = roster_peer(ranks, child);
+        TRY(pml_send(&buffer, &envelope, SEND_STANDARD));
+    }
+    return OK;
+}
+
+enum status agree_swap(struct team *team, int rank, int tag, struct buffer give, struct buffer get)
+{
+    struct envelope envelope = {team, LANE_SETUP, rank, tag};
+    struct request *receive = pml_irecv(&get, &envelope);
+    enum status sent = pml_send(&give, &envelope, SEND_STANDARD);
+    TRY(request_finish(receive));
+    return sent;
+}
+
+/* 64-bit FNV-1a, folded. */
+int agree_tag(const char *name)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *name; name++)
+        hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
+    return (int)((hash ^ hash >> 32) & INT32_MAX);
+}

@@ -1,0 +1,26 @@
+/* How constructors exchange plain bytes. */
+#pragma once
+
+#include "coll/coll.h"
+
+static inline struct coll_call broadcast_call(struct team *team, int root, void *data, size_t bytes)
+{
+    return (struct coll_call){
+        .kind = COLL_BCAST, .team = team, .recv.first = buffer_of_bytes(data, bytes), .root = root};
+}
+
+enum status agree_broadcast(struct team *team, int root, void *data, size_t bytes);
+
+/* `all` gets `bytes` from each rank. */
+enum status agree_allgather(struct team *team, const void *mine, void *all, size_t bytes);
+
+/* Draws a context for some ranks of `team`; the others take no part. This process is at `place` in
+ * `ranks`. Calls that may overlap in time, in different threads, have different tags. */
+enum status agree_on_context(struct team *team, const struct roster *ranks, int place, int tag,
+                             uint64_t *context);
+
+/* Swaps data with one rank of `team`, out of sight of the user's receives. */
+enum status agree_swap(struct team *team, int rank, int tag, struct buffer give, struct buffer get);
+
+/* A tag for a name. Two names get the same one with odds of 1 in 2^31. */
+int agree_tag(const char *name);

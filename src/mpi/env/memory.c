@@ -1,0 +1,50 @@
+/* Memory for messages. */
+#include <search.h>
+#include <stdlib.h>
+
+#include "comm/info.h"
+#include "mpi/bodies.h"
+
+static void *blocks; /* a search tree of what is allocated, so that a bad free is an error */
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+}
+
+static enum status choose_alignment(const struct info *info, size_t *alignment)
+{
+    const char *text = info_get(info, "mpi_minimum_memory_alignment");
+    char *end = "";
+    long long wanted = text ? strtoll(text, &end, 10) : 1;
+    if (*end || wanted <= 0 || (wanted & (wanted - 1)))
+        return fail(ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\", not a power of two",
+                    text);
+    *alignment = MAX(wanted, CACHE_LINE);
+    return OK;
+}
+
+enum status mpi_alloc_mem(MPI_Aint size, const struct info *info, void *baseptr)
+{
+    if (size < 0)
+        return fail(ERR_SIZE, "the size is negative (%td)", size);
+    size_t alignment;
+    TRY(choose_alignment(info, &alignment));
+    void *block = NULL;
+    if (posix_memalign(&block, alignment, MAX(size, 1)) ||
+        !tsearch(block, &blocks, compare_addresses)) {
+        free(block);
+        return fail(ERR_NO_MEM, "cannot allocate %td bytes aligned to %zu", size, alignment);
+    }
+    memcpy(baseptr, &block, sizeof block);
+    return OK;
+}
+
+enum status mpi_free_mem(void *base)
+{
+    /* NULL passes, as it does with free(): other libraries give it for 0 bytes. */
+    if (base && !tdelete(base, &blocks, compare_addresses))
+        return fail(ERR_BASE, "%p did not come from MPI_Alloc_mem, or has been freed", base);
+    free(base);
+    return OK;
+}
