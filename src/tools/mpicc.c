@@ -1,0 +1,209 @@
+/* mpicc and mpicxx: run the compiler with the flags that find this installation of Plait. */
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "config.h"
+
+enum { CANNOT_RUN = 126, NOT_FOUND = 127 }; /* as the shell reports them */
+
+/* The parts of a command line, in order, and the bare names that build systems ask for. */
+enum part {
+    COMPILER = 1 << 0,
+    COMPILE_FLAGS = 1 << 1,
+    ARGUMENTS = 1 << 2,
+    LINK_FLAGS = 1 << 3,
+    INCLUDE_FOLDER = 1 << 4,
+    LIBRARY_FOLDER = 1 << 5,
+    LIBRARY_NAME = 1 << 6,
+    RELEASE = 1 << 7,
+    COMPILE = COMPILER | COMPILE_FLAGS | ARGUMENTS,
+    EVERYTHING = COMPILE | LINK_FLAGS,
+};
+
+/* MPICH's spellings and Open MPI's, each with one dash or two. */
+static const struct query {
+    const char *name;
+    unsigned parts;
+} queries[] = {
+    {"-show", EVERYTHING},
+    {"-showme", EVERYTHING},
+    {"-compile_info", COMPILE},
+    {"-compile-info", COMPILE},
+    {"-link_info", EVERYTHING},
+    {"-link-info", EVERYTHING},
+    {"-showme:command", COMPILER},
+    {"-showme:compile", COMPILE_FLAGS},
+    {"-show-compile-info", COMPILE_FLAGS},
+    {"-showme:link", LINK_FLAGS},
+    {"-show-link-info", LINK_FLAGS},
+    {"-showme:incdirs", INCLUDE_FOLDER},
+    {"-showme:libdirs", LIBRARY_FOLDER},
+    {"-showme:libs", LIBRARY_NAME},
+    {"-showme:version", RELEASE},
+};
+
+struct words {
+    char **at; /* ends with NULL */
+    int count;
+};
+
+/* Takes over `word`. */
+static void add(struct words *words, char *word)
+{
+    words->at = memory_resize(words->at, words->count + 2, sizeof *words->at);
+    words->at[words->count++] = word;
+    words->at[words->count] = NULL;
+}
+
+static void add_each(struct words *words, const char *text)
+{
+    while (*(text += strspn(text, " \t"))) {
+        int length = (int)strcspn(text, " \t");
+        add(words, text_format("%.*s", length, text));
+        text += length;
+    }
+}
+
+static bool among(const char *word, const char *const *list)
+{
+    while (*list && strcmp(word, *list) != 0)
+        list++;
+    return *list != NULL;
+}
+
+static const struct query *find_query(const char *word)
+{
+    word += !strncmp(word, "--", 2);
+    for (size_t i = 0; i < COUNT_OF(queries); i++)
+        if (!strcmp(word, queries[i].name))
+            return &queries[i];
+    return NULL;
+}
+
+/* A library on the command line would turn `cc -v` into a link, and makes clang warn with -c. */
+static bool links(char **arguments, bool showing)
+{
+    static const char *const stops[] = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only", NULL};
+    static const char *const questions[] = {"-v", "--version", "--help", "-###", NULL};
+    bool has_work = showing;
+    for (; *arguments; arguments++) {
+        if (among(*arguments, stops))
+            return false;
+        has_work |= !among(*arguments, questions);
+    }
+    return has_work;
+}
+
+/* Found from this program's own file, so that an installation can be moved. */
+static char *installed_folder(const char *from_here)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        die("cannot find where this program is installed: /proc/self/exe: %s", strerror(errno));
+    char *path = text_format("%.*s/%s", (int)(strrchr(self, '/') - self), self, from_here);
+    char *folder = realpath(path, NULL);
+    if (!folder)
+        die("%s: %s. Run an installed copy of this program, with its bin, include and lib folders "
+            "kept together.",
+            path, strerror(errno));
+    free(path);
+    free(self);
+    return folder;
+}
+
+static void add_compiler(struct words *command, bool cxx)
+{
+    const char *chosen = getenv(cxx ? "PLAIT_CXX" : "PLAIT_CC");
+    if (chosen && *chosen == '/' && access(chosen, X_OK) == 0)
+        add(command, text_clone(chosen)); /* a path, though it may hold blanks */
+    else if (chosen)
+        add_each(command, chosen);
+    if (!command->count)
+        add_each(command, cxx ? BUILD_CXX : BUILD_CC);
+}
+
+static void add_link_flags(struct words *command, const char *libraries)
+{
+    add(command, text_format("-L%s", libraries));
+    if (strchr(libraries, ',')) { /* -Wl would split it */
+        add_each(command, "-Xlinker -rpath -Xlinker");
+        add(command, text_clone(libraries));
+    } else {
+        add(command, text_format("-Wl,-rpath,%s", libraries));
+    }
+    /* RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose another library of the same ABI. */
+    add_each(command, "-Wl,--enable-new-dtags -lmpi_abi");
+}
+
+static void compose(struct words *command, unsigned parts, bool cxx, char **arguments)
+{
+    char *headers = installed_folder(TO_INCLUDE), *libraries = installed_folder(TO_LIB);
+    if (parts & COMPILER)
+        add_compiler(command, cxx);
+    if (parts & (COMPILE_FLAGS | LINK_FLAGS))
+        add_each(command, BUILD_SANITIZE);
+    if (parts & COMPILE_FLAGS)
+        add(command, text_format("-I%s", headers));
+    for (; parts & ARGUMENTS && *arguments; arguments++)
+        if (!find_query(*arguments))
+            add(command, text_clone(*arguments));
+    if (parts & LINK_FLAGS)
+        add_link_flags(command, libraries);
+    if (parts & (INCLUDE_FOLDER | LIBRARY_FOLDER))
+        add(command, text_clone(parts & INCLUDE_FOLDER ? headers : libraries));
+    if (parts & LIBRARY_NAME)
+        add_each(command, "mpi_abi");
+    if (parts & RELEASE)
+        add_each(command, PACKAGE_STRING);
+    free(headers);
+    free(libraries);
+}
+
+/* Quoted for the shell, and with -I and -L outside the quotes, where CMake looks for them. */
+static void print_word(const char *word)
+{
+    if (*word && !strpbrk(word, " \t\n\"'\\$`&|;<>()*?[]{}#~")) {
+        fputs(word, stdout);
+        return;
+    }
+    if (!strncmp(word, "-I", 2) || !strncmp(word, "-L", 2)) {
+        printf("%.2s", word);
+        word += 2;
+    }
+    putchar('"');
+    for (; *word; word++)
+        printf("%s%c", strchr("\"\\$`", *word) ? "\\" : "", *word);
+    putchar('"');
+}
+
+int main(int argc, char **argv)
+{
+    static struct words command;
+    const char *name = program_invocation_short_name;
+    bool cxx = strstr(name, "xx") || strstr(name, "++");
+    const struct query *query = NULL;
+    for (int i = 1; i < argc && !query; i++)
+        query = find_query(argv[i]);
+
+    unsigned parts = query ? query->parts : EVERYTHING;
+    if (parts == EVERYTHING && !links(argv + 1, query != NULL))
+        parts = COMPILE;
+    compose(&command, parts, cxx, argv + 1);
+
+    if (query) {
+        for (int i = 0; i < command.count; i++) {
+            print_word(command.at[i]);
+            putchar(i + 1 < command.count ? ' ' : '\n');
+        }
+        return fflush(stdout) != 0;
+    }
+    execvp(command.at[0], command.at);
+    int cause = errno;
+    fprintf(stderr, "%s: cannot run the compiler %s: %s. Set %s to the one to use.\n", name,
+            command.at[0], strerror(cause), cxx ? "PLAIT_CXX" : "PLAIT_CC");
+    return cause == ENOENT ? NOT_FOUND : CANNOT_RUN;
+}

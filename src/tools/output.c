@@ -1,0 +1,112 @@
+#include "tools/output.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <string.h>
+
+struct short_text size_text(double bytes)
+{
+    static const char *const UNITS[] = {"", "K", "M", "G", "T", "P"};
+    struct short_text size;
+    size_t unit = 0;
+    for (; bytes >= KiB && unit + 1 < COUNT_OF(UNITS); unit++)
+        bytes /= KiB;
+    snprintf(size.text, sizeof size.text, "%.4g%s", bytes, UNITS[unit]);
+    return size;
+}
+
+enum { REPLACEMENT = 0xfffd };
+
+/* Takes one character of UTF-8, or else one byte. */
+static unsigned take_character(const char **text)
+{
+    static const unsigned LEAST[] = {0, 0x80, 0x800, 0x10000};
+    const unsigned char *at = (const unsigned char *)(*text)++;
+    if (*at < 0x80)
+        return *at;
+    if (*at < 0xc0 || *at >= 0xf8)
+        return REPLACEMENT;
+    int more = 1 + (*at >= 0xe0) + (*at >= 0xf0);
+    unsigned code = *at & 0x3fU >> more;
+    for (int i = 1; i <= more; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return REPLACEMENT;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    *text += more;
+    bool surrogate = code >= 0xd800 && code < 0xe000;
+    return code < LEAST[more] || code > 0x10ffff || surrogate ? REPLACEMENT : code;
+}
+
+void json_string(FILE *out, const char *text)
+{
+    fputc('"', out);
+    while (*text) {
+        const char *start = text;
+        unsigned code = take_character(&text);
+        if (code < ' ' || code == '"' || code == '\\' || code == REPLACEMENT)
+            fprintf(out, "\\u%04x", code);
+        else
+            fwrite(start, 1, text - start, out);
+    }
+    fputc('"', out);
+}
+
+void svg_begin(FILE *out, int width, int height)
+{
+    fprintf(out,
+            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d'"
+            " font-family='DejaVu Sans, sans-serif' font-size='12'>\n"
+            "<rect width='100%%' height='100%%' fill='white'/>\n",
+            width, height, width, height);
+}
+
+void svg_end(FILE *out)
+{
+    fputs("</svg>\n", out);
+}
+
+void svg_text(FILE *out, double x, double y, const char *attributes, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(out, "<text x='%.1f' y='%.1f' %s>", x, y, attributes);
+    for (const char *next = text; *next;) {
+        unsigned code = take_character(&next);
+        if (code < ' ' || code == 0xfffe || code == 0xffff) /* XML has no way to write these */
+            code = REPLACEMENT;
+        if (code > '~' || strchr("<>&", (int)code))
+            fprintf(out, "&#%u;", code);
+        else
+            fputc((int)code, out);
+    }
+    fputs("</text>\n", out);
+}
+
+void svg_line(FILE *out, double x1, double y1, double x2, double y2, const char *attributes)
+{
+    fprintf(out, "<line x1='%.1f' y1='%.1f' x2='%.1f' y2='%.1f' %s/>\n", x1, y1, x2, y2,
+            attributes);
+}
+
+const char *svg_colour(int series)
+{
+    static const char *const COLOURS[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                          "#e69f00", "#56b4e9", "#333333"};
+    return COLOURS[series % COUNT_OF(COLOURS)];
+}
+
+enum status output_open(const char *path, FILE **out)
+{
+    *out = fopen(path, "we");
+    return *out ? OK : fail(ERR_OTHER, "cannot write %s: %m", path);
+}
+
+enum status output_close(const char *path, FILE *out)
+{
+    bool failed = ferror(out);
+    return fclose(out) == 0 && !failed ? OK : fail(ERR_OTHER, "cannot write %s: %m", path);
+}

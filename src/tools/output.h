@@ -1,0 +1,29 @@
+/* Writing sizes, JSON and SVG. Any bytes may be given as text, and they stay text. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/status.h"
+
+struct short_text {
+    char text[24];
+};
+
+/* Such as "512", "64K" or "1.5M", as parse_size() reads it, to four digits. */
+struct short_text size_text(double bytes);
+
+/* With its quotes. */
+void json_string(FILE *out, const char *text);
+
+void svg_begin(FILE *out, int width, int height);
+void svg_end(FILE *out);
+void svg_text(FILE *out, double x, double y, const char *attributes, const char *format, ...)
+    PRINTF(5, 6);
+void svg_line(FILE *out, double x1, double y1, double x2, double y2, const char *attributes);
+const char *svg_colour(int series);
+
+enum status output_open(const char *path, FILE **out);
+
+/* Fails if any of it could not be written. */
+enum status output_close(const char *path, FILE *out);
