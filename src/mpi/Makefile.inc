@@ -15,12 +15,14 @@ include src/mpi/coll/Makefile.inc
 include src/mpi/comm/Makefile.inc
 include src/mpi/datatype/Makefile.inc
 
-MPI_GENERATOR = src/mpi/generate.py src/mpi/signatures.py src/mpi/functions.tsv include/mpi.h.in
-MPI_GENERATED = include/mpi.h src/mpi/bodies.h src/mpi/wrappers.h src/mpi/wrappers.c src/mpi/abi.c
+MPI_GENERATOR = src/mpi/generate.py src/mpi/signatures.py src/mpi/functions.tsv \
+    src/mpi/extensions.tsv include/mpi.h.in include/mpi-ext.h.in
+MPI_GENERATED = include/mpi.h include/mpi-ext.h src/mpi/bodies.h src/mpi/wrappers.h \
+    src/mpi/wrappers.c src/mpi/abi.c
 EXTRA_DIST += $(MPI_GENERATOR)
 BUILT_SOURCES += $(MPI_GENERATED)
 CLEANFILES += $(MPI_GENERATED) src/mpi/generated.stamp
-nodist_include_HEADERS += include/mpi.h
+nodist_include_HEADERS += include/mpi.h include/mpi-ext.h
 nodist_libplait_la_SOURCES += src/mpi/wrappers.c
 
 src/mpi/generated.stamp: $(MPI_GENERATOR) $(filter src/mpi/%.c,$(libplait_la_SOURCES)) Makefile

@@ -28,6 +28,7 @@ that function's result type.
 Outputs, under the current folder, each rewritten only if it changes:
 
     include/mpi.h         the public header
+    include/mpi-ext.h     that of the functions in extensions.tsv; mpix_x is the body of MPIX_X
     src/mpi/bodies.h      the bodies' prototypes
     src/mpi/wrappers.h/c  plait_MPI_Send and so on, which libplait exports
     src/mpi/abi.c         PMPI_Send and the weak MPI_Send: all of libmpi_abi
@@ -226,19 +227,20 @@ def define(declaration: str, lines: list[str]) -> str:
     return f"\n{declaration}\n{{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
 
 
-def write_header(functions: list[Signature], version: str) -> str:
+def write_header(name: str, functions: list[Signature], version: str) -> str:
     def declare(prefix: str) -> str:
         return "\n".join(function.declare(prefix) + ";" for function in functions)
 
     prototypes = f"{declare('')}\n\n/* The profiling interface */\n{declare('P')}"
-    template = (HERE.parent.parent / "include/mpi.h.in").read_text()
+    template = (HERE.parent.parent / f"include/{name}.in").read_text()
     return template.replace("@VERSION@", version).replace("@FUNCTIONS@", prototypes)
 
 
 def generate(sources: list[Path], version: str) -> dict[str, str]:
     bodies = {body.name: body for source in sources for body in read_bodies(source)}
     functions, wrappers, prototypes = [], [], set()
-    for function in read_functions(HERE / "functions.tsv"):
+    table = read_functions(HERE / "functions.tsv") + read_functions(HERE / "extensions.tsv")
+    for function in table:
         if not (found := find_body(function, bodies)):
             continue
         body, form = found
@@ -252,12 +254,15 @@ def generate(sources: list[Path], version: str) -> dict[str, str]:
     exports = [f"EXPORT {function.declare('plait_')};\n" for function in functions]
     files = {
         "bodies.h": ['#pragma once\n#include "mpi/arguments.h"\n', *sorted(prototypes)],
-        "wrappers.h": ['#pragma once\n#include <mpi.h>\n#include "base/compiler.h"\n', *exports],
+        "wrappers.h": ['#pragma once\n#include <mpi-ext.h>\n#include "base/compiler.h"\n', *exports],
         "wrappers.c": ['#include "mpi/wrappers.h"\n#include "mpi/bodies.h"\n', *wrappers],
         "abi.c": ['#include "mpi/wrappers.h"\n', *map(write_entry, functions)],
     }
     outputs = {f"src/mpi/{name}": BANNER + "".join(parts) for name, parts in files.items()}
-    return outputs | {"include/mpi.h": write_header(functions, version)}
+    for header, prefix in ("mpi.h", "MPI_"), ("mpi-ext.h", "MPIX_"):
+        declared = [function for function in functions if function.name.startswith(prefix)]
+        outputs[f"include/{header}"] = write_header(header, declared, version)
+    return outputs
 
 
 def main() -> None:

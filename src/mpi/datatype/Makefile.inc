@@ -1,4 +1,3 @@
-include_HEADERS += include/mpi-ext.h
 libplait_la_SOURCES += \
     src/mpi/datatype/array.c \
     src/mpi/datatype/construct.c \

@@ -27,7 +27,8 @@ def exports(library):
 
 class Library(unittest.TestCase):
     def test_header_declares_exactly_what_is_exported(self):
-        declared = re.findall(r"^(?!typedef)\w+ (P?MPI_\w+)\(", HEADER.read_text(), re.MULTILINE)
+        headers = HEADER.read_text() + HEADER.with_name("mpi-ext.h").read_text()
+        declared = re.findall(r"^(?!typedef)\w+ (P?MPIX?_\w+)\(", headers, re.MULTILINE)
         self.assertIn("MPI_Send", declared)
         self.assertEqual(set(declared), set(exports(FACE)))
 
