@@ -37,6 +37,7 @@ libplait_la_LIBADD = libcore.la
 libplait_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -Wl,-z,defs
 
 include src/base/Makefile.inc
+include src/record/Makefile.inc
 include src/gpu/Makefile.inc
 include src/topo/Makefile.inc
 include src/boot/Makefile.inc

@@ -18,6 +18,7 @@ struct comm {
     struct topology *topology; /* retained, or NULL */
     const char *resource;      /* the hardware that a split by type made it for, or NULL */
     unsigned assertions;       /* a bit for each mpi_assert_ hint that is true */
+    uint32_t collectives;      /* how many the user has called, for the record */
 };
 
 extern INTERNAL struct comm *comm_world, *comm_self;

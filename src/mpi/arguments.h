@@ -13,6 +13,7 @@
 #include "mpi/handles.h"
 #include "mpi/outcome.h"
 #include "mpi/raise.h"
+#include "record/calls.h"
 
 _Static_assert(_Generic((MPI_Aint)0, MPI_Count : 1, default : 0), "one body serves both types");
 

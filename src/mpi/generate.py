@@ -3,9 +3,9 @@
 
 The body of MPI_Comm_split is `enum status mpi_comm_split(...)`, with the table's parameters in
 order, in a file that includes "mpi/bodies.h". A function exists just when it has a body. Its
-wrapper takes the lock, checks that MPI is running, converts the arguments, calls the body, and
-raises any error on the first communicator, or else error handler, among the arguments (but see
-mpi_blame).
+wrapper takes the lock, checks that MPI is running, converts the arguments, notes the call in the
+record, calls the body, and raises any error on the first communicator, or else error handler, among
+the arguments (but see mpi_blame).
 
 A body asks for a conversion by the type that it declares; the table's own type passes unchanged.
 
@@ -63,6 +63,14 @@ ALWAYS_LOCKED = re.compile(
     r"MPI_(Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Abi_\w+|\w+_fromint)"
 )
 STARTS_MPI = re.compile(r"MPI_Init(_thread)?")
+
+# The record has one writer at a time, and any thread may make these calls at any thread level.
+UNRECORDED = re.compile(
+    f"{LOCK_FREE.pattern}|{ALWAYS_LOCKED.pattern}|MPI_(Query_thread|Is_thread_main)"
+)
+POLLS = re.compile(r"MPI_(Test(all|any|some)?|Im?probe|Parrived|Request_get_status\w*|Win_test)")
+LOCAL_GROUPS = {"attr", "comm", "datatype", "deprecated", "error", "external", "group", "topo"}
+PEER_TRAITS = {"source": "CALL_FROM", "dest": "CALL_TO", "root": "CALL_ROOT"}
 
 # Pointers that break the rule of their type, as "function.parameter".
 MAY_BE_NULL = re.compile(r"MPI_Init\w*\.arg[cv]|MPI_Info_get_string\.value")
@@ -188,6 +196,40 @@ def find_target(function: Signature) -> str:
     return "HANDLE_COMM, MPI_COMM_NULL"
 
 
+def write_record(function: Signature, call: Call) -> str:
+    """The statement that notes a call, whose arguments have passed their checks."""
+    types = {given.name: given.type for given in function.parameters}
+
+    def first(names: list[str], *wanted: str) -> str | None:
+        return next((name for name in names if types.get(name) in wanted), None)
+
+    traits, fields = [], []
+    comm = first(list(types), "MPI_Comm")
+    if comm and f"{comm}_" in call.arguments:
+        traits.append("CALL_ON_TEAM")
+        fields.append(f".context = {comm}_->team.context")
+        if function.origin == "coll" or "eighbor_all" in function.name:
+            traits.append("CALL_NUMBERED")
+            fields.append(f".tag = (int32_t)++{comm}_->collectives")
+    if peer := first(list(PEER_TRAITS), "int"):
+        traits.append(PEER_TRAITS[peer])
+        fields.append(f".peer = {peer}")
+        if tag := first(["tag", "recvtag"], "int"):
+            traits.append("CALL_TAGGED")
+            fields.append(f".tag = {tag}")
+    count = first(["count", "recvcount", "sendcount"], "int", "MPI_Count")
+    datatype = first(["datatype", (count or "").replace("count", "type")], "MPI_Datatype")
+    if count and datatype:
+        traits.append("CALL_COUNTED")
+        fields += [f".count = {count}", f".type = (uint32_t)(uintptr_t){datatype}"]
+    if POLLS.fullmatch(function.name):
+        traits.append("CALL_POLLS")
+    elif function.origin in LOCAL_GROUPS and "CALL_NUMBERED" not in traits:
+        traits.append("CALL_LOCAL")
+    fields.insert(0, f".traits = {' | '.join(traits) or 0}")
+    return f'struct call *call_ = CALL_ENTER("{function.name}", {", ".join(fields)});'
+
+
 def write_wrapper(function: Signature, body: Signature, form: str) -> str:
     call = plan_call(function, body, form)
     invoke = f"{body.name}({', '.join(call.arguments)})"
@@ -203,8 +245,11 @@ def write_wrapper(function: Signature, body: Signature, form: str) -> str:
     if body.result != "enum status":
         lines = [*lock, f"{body.result} result_ = {invoke};", *unlock, "return result_;"]
     else:
-        first, *others = [*call.checks, invoke]
-        steps = [f"status_ = {step};" for step in others] + call.results
+        work = f"status_ = {invoke};"
+        if not UNRECORDED.fullmatch(function.name):
+            work = f"{{ {write_record(function, call)} {work} call_leave(call_); }}"
+        first, *others = call.checks or ["OK"]
+        steps = [*(f"status_ = {check};" for check in others), work, *call.results]
         fail = f'mpi_raise("{function.name}", {find_target(function)}, status_)'
         lines = [
             *call.variables,

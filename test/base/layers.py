@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = (".c", ".h", ".cu", ".cuh", ".def")
-LAUNCHER_MAY_USE = {"launcher", "base", "topo"}
+LAUNCHER_MAY_USE = {"launcher", "base", "record", "topo"}
 
 
 def read_rows():

@@ -9,6 +9,7 @@ static void define(struct comm *comm, MPI_Comm handle, const char *name)
     comm->dressing.handle = (uintptr_t)handle;
     comm->dressing.name = text_clone(name);
     handle_define(HANDLE_COMM, comm->dressing.handle, comm);
+    call_name_team(comm->team.context, name);
 }
 
 void mpi_comms_init(void)

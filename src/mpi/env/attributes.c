@@ -127,6 +127,7 @@ enum status mpi_comm_get_name(MPI_Comm handle, char *name, int *resultlen)
 enum status mpi_comm_set_name(struct comm *comm, const char *name)
 {
     set_name(&comm->dressing, name);
+    call_name_team(comm->team.context, name);
     return OK;
 }
 

@@ -1,0 +1,42 @@
+#include "record/calls.h"
+
+#include <stdio.h>
+
+struct call_observer *call_observers;
+
+void call_observe(struct call_observer *observer)
+{
+    observer->next = call_observers;
+    call_observers = observer;
+}
+
+void call_tell_entered(const struct call *call)
+{
+    for (const struct call_observer *each = call_observers; each; each = each->next)
+        each->enter(call);
+}
+
+void call_tell_left(void)
+{
+    for (const struct call_observer *each = call_observers; each; each = each->next)
+        each->leave();
+}
+
+void call_name_team(uint64_t context, const char *name)
+{
+    enum { KEPT_FOR_GOOD = 2 }; /* an API names its predefined teams first */
+    static int named;
+    struct team_name *entry = NULL;
+    for (int i = 0; i < MIN(named, RECORD_TEAM_NAMES); i++)
+        if (record.team_names[i].context == context)
+            entry = &record.team_names[i];
+    if (!entry) {
+        entry =
+            &record.team_names[named < RECORD_TEAM_NAMES
+                                   ? named
+                                   : KEPT_FOR_GOOD + named % (RECORD_TEAM_NAMES - KEPT_FOR_GOOD)];
+        named++;
+    }
+    entry->context = context;
+    snprintf(entry->name, sizeof entry->name, "%s", name);
+}
