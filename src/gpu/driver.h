@@ -6,41 +6,56 @@
 #include <cudaTypedefs.h>
 #include <stdbool.h>
 
+#include "base/lock.h"
 #include "base/status.h"
 
 /* Each with the version that gave it the signature we use, whatever toolkit builds Plait. */
-#define DRIVER_FUNCTIONS(X)            \
-    X(cuCtxGetId, 12000)               \
-    X(cuCtxPopCurrent, 4000)           \
-    X(cuCtxPushCurrent, 4000)          \
-    X(cuDeviceGet, 2000)               \
-    X(cuDeviceGetUuid, 11040)          \
-    X(cuDevicePrimaryCtxRetain, 7000)  \
-    X(cuEventCreate, 2000)             \
-    X(cuEventRecord, 2000)             \
-    X(cuFuncGetAttribute, 2020)        \
-    X(cuGetErrorName, 6000)            \
-    X(cuGetErrorString, 6000)          \
-    X(cuIpcCloseMemHandle, 4010)       \
-    X(cuIpcGetMemHandle, 4010)         \
-    X(cuIpcOpenMemHandle, 11000)       \
-    X(cuLaunchKernel, 4000)            \
-    X(cuMemAlloc, 3020)                \
-    X(cuMemFree, 3020)                 \
-    X(cuMemFreeHost, 2000)             \
-    X(cuMemHostAlloc, 2020)            \
-    X(cuMemHostGetDevicePointer, 3020) \
-    X(cuMemcpyAsync, 4000)             \
-    X(cuMemsetD8Async, 3020)           \
-    X(cuModuleGetFunction, 2000)       \
-    X(cuModuleLoadData, 2000)          \
-    X(cuModuleUnload, 2000)            \
-    X(cuPointerGetAttributes, 7000)    \
-    X(cuStreamCreate, 2000)            \
-    X(cuStreamDestroy, 4000)           \
-    X(cuStreamQuery, 2000)             \
-    X(cuStreamSynchronize, 2000)       \
-    X(cuStreamWaitEvent, 3020)
+#define DRIVER_FUNCTIONS(X)                     \
+    X(cuCtxGetDevice, 2000)                     \
+    X(cuCtxGetId, 12000)                        \
+    X(cuCtxPopCurrent, 4000)                    \
+    X(cuCtxPushCurrent, 4000)                   \
+    X(cuDeviceGet, 2000)                        \
+    X(cuDeviceGetUuid, 11040)                   \
+    X(cuDevicePrimaryCtxRetain, 7000)           \
+    X(cuEventCreate, 2000)                      \
+    X(cuEventDestroy, 4000)                     \
+    X(cuEventQuery, 2000)                       \
+    X(cuEventRecord, 2000)                      \
+    X(cuEventRecordWithFlags, 11010)            \
+    X(cuFuncGetAttribute, 2020)                 \
+    X(cuGetErrorName, 6000)                     \
+    X(cuGetErrorString, 6000)                   \
+    X(cuGraphRetainUserObject, 11030)           \
+    X(cuIpcCloseMemHandle, 4010)                \
+    X(cuIpcGetMemHandle, 4010)                  \
+    X(cuIpcOpenMemHandle, 11000)                \
+    X(cuLaunchCooperativeKernel, 9000)          \
+    X(cuLaunchHostFunc, 10000)                  \
+    X(cuLaunchKernel, 4000)                     \
+    X(cuMemAlloc, 3020)                         \
+    X(cuMemFree, 3020)                          \
+    X(cuMemFreeHost, 2000)                      \
+    X(cuMemHostAlloc, 2020)                     \
+    X(cuMemHostGetDevicePointer, 3020)          \
+    X(cuMemcpyAsync, 4000)                      \
+    X(cuMemsetD8Async, 3020)                    \
+    X(cuModuleGetFunction, 2000)                \
+    X(cuModuleLoadData, 2000)                   \
+    X(cuModuleUnload, 2000)                     \
+    X(cuPointerGetAttributes, 7000)             \
+    X(cuStreamCreate, 2000)                     \
+    X(cuStreamDestroy, 4000)                    \
+    X(cuStreamGetCaptureInfo, 11030)            \
+    X(cuStreamGetCtx, 9020)                     \
+    X(cuStreamQuery, 2000)                      \
+    X(cuStreamSynchronize, 2000)                \
+    X(cuStreamWaitEvent, 3020)                  \
+    X(cuStreamWaitValue32, 11070)               \
+    X(cuStreamWriteValue32, 11070)              \
+    X(cuThreadExchangeStreamCaptureMode, 10010) \
+    X(cuUserObjectCreate, 11030)                \
+    X(cuUserObjectRelease, 11030)
 
 extern INTERNAL struct driver {
 #define X(name, version) PFN_##name##_v##version name;
@@ -61,3 +76,13 @@ static inline enum status driver_status(const char *function, CUresult result)
 
 /* Calls the driver and yields a status: TRY(DRIVER(cuMemAlloc, &address, bytes)). */
 #define DRIVER(function, ...) driver_status(#function, driver.function(__VA_ARGS__))
+
+/* For a call that may wait for the GPU's earlier work: an allocation, a release, the loading of a
+ * module, IPC or a synchronisation. That work may in turn wait for the runtime's thread. */
+#define DRIVER_UNLOCKED(function, ...)                   \
+    ({                                                   \
+        runtime_unlock();                                \
+        CUresult result_ = driver.function(__VA_ARGS__); \
+        runtime_lock();                                  \
+        driver_status(#function, result_);               \
+    })

@@ -44,13 +44,56 @@ static CUresult note_time(struct operation *operation)
     return CUDA_SUCCESS;
 }
 
+/* Also the mark of a struct external_event. */
+static CUresult run_external(struct operation *operation)
+{
+    return ((struct external_event *)operation)->records ? note_time(operation) : CUDA_SUCCESS;
+}
+
+static CUresult add_external(CUevent event, CUstream stream, CUcontext context, bool records)
+{
+    REQUIRE(stream_is_capturing(stream), ILLEGAL_STATE, "only a capture has external events");
+    struct external_event *node = operation_new(sizeof *node, run_external);
+    node->event = event;
+    node->records = records;
+    stream_add(stream, context, &node->operation);
+    return CUDA_SUCCESS;
+}
+
+uint64_t event_issue_from_graph(struct operation *operation)
+{
+    const struct external_event *node = (struct external_event *)operation;
+    uint64_t serial = operation_issue(operation);
+    if (operation->run != run_external)
+        return serial;
+    if (!object_exists(node->event, OBJECT_EVENT)) {
+        complain("a graph was launched after one of its events was destroyed");
+        abort();
+    }
+    if (node->records) {
+        node->event->serial = serial;
+        node->event->capture = 0;
+    } else if (!node->event->capture) {
+        operation->after = node->event->serial;
+    }
+    return serial;
+}
+
 CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    return cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_DEFAULT);
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
 {
     ENTER_CONTEXT();
     PASS(object_check(event, OBJECT_EVENT));
     PASS(stream_check(stream, context));
     REQUIRE(event->object.context == context, INVALID_HANDLE,
             "the event and the stream belong to different contexts");
+    REQUIRE(flags <= CU_EVENT_RECORD_EXTERNAL, INVALID_VALUE, "unknown flags %#x", flags);
+    if (flags)
+        return add_external(event, stream, context, true);
     struct operation *record = operation_after(0);
     event->capture = capture_id(stream);
     record->run = event->timed && !event->capture ? note_time : NULL;
@@ -63,7 +106,9 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
     ENTER_CONTEXT();
     PASS(object_check(event, OBJECT_EVENT));
     PASS(stream_check(stream, context));
-    REQUIRE(flags == 0, NOT_SUPPORTED, "the simulator lacks flags %#x", flags);
+    REQUIRE(flags <= CU_EVENT_WAIT_EXTERNAL, INVALID_VALUE, "unknown flags %#x", flags);
+    if (flags)
+        return add_external(event, stream, context, false);
     if (event->serial)
         PASS(capture_join(stream, event->capture));
     stream_add(stream, context, operation_after(event->serial));

@@ -113,7 +113,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
         operation->stream += lanes;
         operation->blocking = false;
         operation->after += first;
-        uint64_t serial = operation_issue(operation);
+        uint64_t serial = event_issue_from_graph(operation);
         last = in_origin ? serial : last;
     }
     graph->last_launch = stream_add(stream, context, operation_after(last));

@@ -52,6 +52,7 @@ static const struct entry {
     ENTRY(cuEventElapsedTime, 2000),
     ENTRY(cuEventQuery, 2000),
     ENTRY(cuEventRecord, 2000),
+    ENTRY(cuEventRecordWithFlags, 11010),
     ENTRY(cuEventSynchronize, 2000),
     ENTRY(cuFlushGPUDirectRDMAWrites, 11030),
     ENTRY(cuFuncGetAttribute, 2020),

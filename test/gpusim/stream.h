@@ -54,6 +54,16 @@ void capture_leave(CUstream stream);
 /* 0 for a stream that is not capturing. */
 uint64_t capture_id(CUstream stream);
 
+/* A graph's wait for an event outside it, or its record of one. */
+struct external_event {
+    struct operation operation;
+    CUevent event;
+    bool records;
+};
+
+/* Issues a graph's operation, and ties it to its event if it is one of those. */
+uint64_t event_issue_from_graph(struct operation *operation);
+
 /* For an event that was last recorded in capture `id`, or outside any if that is 0. */
 CUresult capture_join(CUstream stream, uint64_t id);
 CUresult capture_check_event(uint64_t id);
