@@ -38,6 +38,10 @@ enum status {
     ERR_VALUE_TOO_LARGE = 59,
     ERR_ERRHANDLER = 61,
     ERR_ABI = 62,
+    /* Those of ULFM, with MPICH's values. */
+    ERR_PROC_FAILED = 101,
+    ERR_PROC_FAILED_PENDING = 102,
+    ERR_REVOKED = 103,
 };
 
 /* Records, for this thread, why a call fails, and yields `code`: `return fail(ERR_RANK, ...)`.

@@ -2,4 +2,5 @@ libcore_la_SOURCES += \
     src/boot/boot.c src/boot/boot.h \
     src/boot/claim.c src/boot/claim.h \
     src/boot/client.c src/boot/client.h \
-    src/boot/hosts.c src/boot/hosts.h
+    src/boot/hosts.c src/boot/hosts.h \
+    src/boot/losses.c src/boot/losses.h src/base/survival.h

@@ -7,9 +7,11 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/survival.h"
 #include "boot/claim.h"
 #include "boot/client.h"
 #include "boot/hosts.h"
+#include "boot/losses.h"
 
 static const char SECRET_KEY[] = "boot.secret";
 
@@ -91,6 +93,9 @@ static enum status join(int rank)
     job.size = client_number(WHOLE_JOB, PMIX_JOB_SIZE, 0);
     job.universe_size = client_number(WHOLE_JOB, PMIX_UNIV_SIZE, job.size);
     job.app = client_number(rank, PMIX_APPNUM, 0);
+    job.survives = client_of_mpirun() && client_number(WHOLE_JOB, SURVIVAL_FACT, 0);
+    if (job.survives)
+        TRY(client_listen(losses_announced));
     char *local_peers = client_text(WHOLE_JOB, PMIX_LOCAL_PEERS);
     enum status status = hosts_init(local_peers ? local_peers : "");
     free(local_peers);
@@ -180,8 +185,16 @@ enum status boot_exchange(void)
     return OK;
 }
 
+void boot_ready(void)
+{
+    if (job.survives)
+        client_tell(SURVIVAL_READY, "");
+}
+
 enum status boot_barrier(void (*done)(void))
 {
+    if (job.survives)
+        return client_barrier_of_survivors(done);
     if (job.size > 1)
         return client_barrier(done);
     done();

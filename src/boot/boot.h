@@ -12,6 +12,7 @@ extern INTERNAL struct job {
     int rank, size;
     int app;           /* which of mpirun's programs this is, from 0 */
     int universe_size; /* how many ranks there is room for */
+    bool survives;     /* mpirun --with-ft: the job goes on when a rank is lost */
     int local_rank, local_size;
     const int *local_peers; /* the ranks on this host, ascending */
     const char *host;
@@ -41,7 +42,10 @@ int boot_local_rank(int peer);
 int boot_host_leader(int peer);
 const char *boot_host_name(int peer);
 
-/* Calls `done`, perhaps on another thread, once all ranks have called this. */
+/* Says that no other rank's start-up waits for this one, so that from now on it may be lost. */
+void boot_ready(void);
+
+/* Calls `done`, perhaps on another thread, once all ranks have called this or are lost. */
 enum status boot_barrier(void (*done)(void));
 
 /* Prints `message`, unless the job has printed one on this `topic`, which is a short word. Under

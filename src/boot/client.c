@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/survival.h"
 
 static const char RECORD_KEY[] = "plait.record";
 static const char MPIRUN_PREFIX[] = "plait-"; /* of the namespaces that our mpirun makes */
@@ -148,16 +149,65 @@ enum status client_barrier(void (*done)(void))
     return OK;
 }
 
-bool client_warn(const char *topic, const char *message)
+bool client_tell(const char *key, const char *text)
 {
-    char *text = text_format("%s\n%s", topic, message);
-    pmix_info_t entry = {.key = "plait.warning", .value = {PMIX_STRING, .data.string = text}};
+    pmix_info_t entry = {.value = {PMIX_STRING, .data.string = (char *)text}};
+    snprintf(entry.key, sizeof entry.key, "%s", key);
     /* PMIx_Log would be the natural call, but with a 4.2 server it never returns. */
     pmix_info_t *answers = NULL;
     size_t answer_count = 0;
-    pmix_status_t result = PMIx_Job_control(&self, 1, &entry, 1, &answers, &answer_count);
+    return PMIx_Job_control(&self, 1, &entry, 1, &answers, &answer_count) == PMIX_SUCCESS;
+}
+
+static bool tell_and_free(const char *key, char *text)
+{
+    bool taken = client_tell(key, text);
     free(text);
-    return result == PMIX_SUCCESS;
+    return taken;
+}
+
+bool client_warn(const char *topic, const char *message)
+{
+    return tell_and_free("plait.warning", text_format("%s\n%s", topic, message));
+}
+
+bool client_accuse(int rank, const char *cause)
+{
+    return tell_and_free(SURVIVAL_ACCUSE, text_format("%d %s", rank, cause));
+}
+
+static void (*on_lost)(const int *ranks, int count);
+
+static void on_event(size_t handler UNUSED, pmix_status_t code UNUSED,
+                     const pmix_proc_t *source UNUSED, pmix_info_t info[], size_t count,
+                     pmix_info_t results[] UNUSED, size_t result_count UNUSED,
+                     pmix_event_notification_cbfunc_fn_t done, void *context)
+{
+    for (const pmix_info_t *each = info; each < info + count; each++) {
+        const pmix_byte_object_t *data = &each->value.data.bo;
+        if (PMIX_CHECK_KEY(each, SURVIVAL_LOST) && each->value.type == PMIX_BYTE_OBJECT)
+            on_lost((const void *)data->bytes, (int)(data->size / sizeof(int)));
+        else if (PMIX_CHECK_KEY(each, SURVIVAL_ALL_LEFT) && barrier_done)
+            barrier_done();
+    }
+    done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
+}
+
+enum status client_listen(void (*lost)(const int *ranks, int count))
+{
+    on_lost = lost;
+    pmix_status_t code = SURVIVAL_EVENT;
+    pmix_status_t result = PMIx_Register_event_handler(&code, 1, NULL, 0, on_event, NULL, NULL);
+    if (result < 0)
+        return fail(ERR_OTHER, "cannot ask mpirun for news of lost ranks (%s)",
+                    PMIx_Error_string(result));
+    return OK;
+}
+
+enum status client_barrier_of_survivors(void (*done)(void))
+{
+    barrier_done = done;
+    return client_tell(SURVIVAL_LEAVING, "") ? OK : fence_failed(PMIX_ERR_UNREACH);
 }
 
 void client_abort(int exit_code, const char *message)

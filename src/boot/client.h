@@ -28,7 +28,14 @@ enum status client_exchange(const void *record, size_t bytes);
 enum status client_record(int rank, char **record, size_t *bytes);
 
 enum status client_barrier(void (*done)(void));
-/* Returns whether mpirun took the warning. */
+
+/* These three return whether mpirun took the message. */
+bool client_tell(const char *key, const char *text);
 bool client_warn(const char *topic, const char *message);
+bool client_accuse(int rank, const char *cause);
+
+/* Under mpirun --with-ft. `lost` runs on PMIx's thread, with all ranks lost so far. */
+enum status client_listen(void (*lost)(const int *ranks, int count));
+enum status client_barrier_of_survivors(void (*done)(void));
 
 void client_abort(int exit_code, const char *message);

@@ -1,6 +1,6 @@
 /* Bytes to a peer. A transport carries packets reliably and in order, and may also let a peer read
  * our memory. Everything here runs under the runtime lock, and nothing waits for a peer's MPI call.
- * A fault that leaves a link useless ends the job through die(). */
+ * A fault that leaves a link useless goes to losses_report(). */
 #pragma once
 
 #include <poll.h>
@@ -35,6 +35,7 @@ struct transfer {
     size_t bytes;
     struct region from;
     void (*done)(struct transfer *transfer);
+    bool failed; /* the peer was forgotten first */
 };
 
 /* Takes each packet that arrives; it is valid, and aligned to 8 bytes, during the call. The
@@ -69,6 +70,9 @@ struct btl {
                    void **pin);
     void (*conceal)(void *pin); /* called only if there is a pin */
     bool (*get)(struct link *link, struct transfer *transfer);
+
+    /* The peer is lost: drops what is on its way there, and ends the gets from it. May be NULL. */
+    void (*forget)(struct link *link);
 
     /* Returns whether anything happened. */
     bool (*poll)(void);

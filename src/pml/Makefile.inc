@@ -2,6 +2,7 @@ libcore_la_SOURCES += \
     src/pml/pml.c src/pml/pml.h src/pml/wire.h \
     src/pml/buffered.c src/pml/buffered.h \
     src/pml/compound.c src/pml/compound.h \
+    src/pml/failure.c src/pml/failure.h \
     src/pml/farewell.c src/pml/farewell.h \
     src/pml/match.c src/pml/match.h \
     src/pml/partitioned.c src/pml/partitioned.h \

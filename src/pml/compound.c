@@ -1,6 +1,7 @@
 #include "pml/compound.h"
 
 #include "base/memory.h"
+#include "pml/failure.h"
 
 struct compound {
     struct request request;
@@ -83,6 +84,12 @@ static enum status compound_cancel(struct request *request)
     return status;
 }
 
+static enum status compound_hindered(const struct request *request)
+{
+    const struct request *receive = CONTAINER_OF(request, struct compound, request)->receive;
+    return receive ? request_hindered(receive) : OK;
+}
+
 static void compound_destroy(struct request *request)
 {
     struct compound *compound = CONTAINER_OF(request, struct compound, request);
@@ -92,8 +99,8 @@ static void compound_destroy(struct request *request)
 
 enum status exchange_start(const struct exchange *exchange, struct request **request)
 {
-    static const struct request_kind kind = {.destroy = compound_destroy,
-                                             .cancel = compound_cancel};
+    static const struct request_kind kind = {
+        .destroy = compound_destroy, .cancel = compound_cancel, .hindered = compound_hindered};
     struct request *send;
     void *copy;
     TRY(start_send(exchange, &send, &copy));

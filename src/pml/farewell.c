@@ -15,11 +15,17 @@ static void say(struct peer *peer, enum packet_kind kind)
     peer_post(peer, &(struct header){.kind = kind}, NULL, 0);
 }
 
+void farewell_excuse(struct peer *peer)
+{
+    unanswered -= peer->owes_parting;
+    peer->owes_parting = false;
+}
+
 void farewell_on_packet(int id, const struct header *header)
 {
     struct peer *peer = peer_get(id);
     if (header->kind == PACKET_PARTED) {
-        unanswered--;
+        farewell_excuse(peer);
         return;
     }
     peer->said_farewell = true;
@@ -41,9 +47,10 @@ enum status farewell_to_all(void)
     leaving = true;
     receives_abandon();
     for (int id = 0; id < job.size; id++) {
-        if (!peers[id])
+        if (!peers[id] || peers[id]->lost)
             continue;
         say(peers[id], PACKET_FAREWELL);
+        peers[id]->owes_parting = true;
         unanswered++;
         if (peers[id]->said_farewell)
             say(peers[id], PACKET_PARTED);

@@ -1,10 +1,13 @@
 /* Leaving the job without losing a message, even one whose requests both ends have freed. */
 #pragma once
 
-#include "pml/wire.h"
+#include "pml/peer.h"
 
-/* Returns when every rank has called it, and no rank needs another any more. */
+/* Returns when every rank has called it or is lost, and no rank needs another any more. */
 enum status farewell_to_all(void);
 
 /* Takes a FAREWELL or PARTED packet. */
 void farewell_on_packet(int peer, const struct header *header);
+
+/* No longer waits for this peer's answer. */
+void farewell_excuse(struct peer *peer);

@@ -114,6 +114,19 @@ void match_visit(void (*visit)(struct unexpected *message))
     free(messages);
 }
 
+void match_cull(bool (*is_doomed)(const struct posted *receive), struct list *doomed)
+{
+    for (size_t i = 0; i < matching.posted.size; i++) {
+        LIST_FOR_EACH (link, &matching.posted.chains[i]) {
+            struct posted *receive = CONTAINER_OF(link, struct posted, entry.link);
+            if (is_doomed(receive)) {
+                match_unpost(receive);
+                list_append(doomed, link);
+            }
+        }
+    }
+}
+
 void match_finalize(void)
 {
     free(matching.posted.chains);

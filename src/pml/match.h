@@ -40,6 +40,9 @@ void match_finalize(void);
 /* Calls `visit` on each unexpected message. It may drop that message. */
 void match_visit(void (*visit)(struct unexpected *message));
 
+/* Takes out each posted receive for which `is_doomed` holds, and appends it to `doomed`. */
+void match_cull(bool (*is_doomed)(const struct posted *receive), struct list *doomed);
+
 void match_grow(struct match_table *table);
 struct posted *match_with_wildcards(const struct label *label);
 struct unexpected *match_search(const struct label *pattern);

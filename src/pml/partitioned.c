@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "pml/compound.h"
+#include "pml/failure.h"
 
 struct greeting {
     uint64_t context;
@@ -37,6 +38,7 @@ static void channel_destroy(struct team *channel)
 {
     struct partitioned *self = CONTAINER_OF(channel, struct partitioned, channel);
     datatype_release(self->buffer.type);
+    team_release(channel->origin);
     free(self->pieces);
     free(self->staging);
     free(self);
@@ -58,6 +60,8 @@ static struct partitioned *partitioned_new(const struct request_kind *kind,
     request_init(&self->request, kind, team);
     team_init(&self->channel, team->context, team->rank, team->members,
               team_is_inter(team) ? team->partners : NULL, channel_destroy);
+    self->channel.origin = team;
+    team_retain(team);
     datatype_retain(whole->type);
     return self;
 }
@@ -240,12 +244,18 @@ static void greeting_arrived(struct request *receive)
     struct partitioned *self = receive->owner;
     const struct datatype *type = self->buffer.type;
     size_t bytes = buffer_bytes(&self->buffer);
+    enum status status = request_status(receive);
     request_free(receive);
-    open_channel(self);
-    if (bytes && !type->contiguous && self->greeting.piece_bytes % type->size)
-        self->staging = memory_new(1, bytes);
-    if (!self->request.done)
-        post_pieces(self);
+    if (status == OK) {
+        open_channel(self);
+        if (bytes && !type->contiguous && self->greeting.piece_bytes % type->size)
+            self->staging = memory_new(1, bytes);
+        if (!self->request.done)
+            post_pieces(self);
+    } else if (!self->request.done) {
+        request_set_failure(&self->request, status);
+        request_complete(&self->request);
+    }
     team_release(&self->channel);
 }
 
@@ -271,8 +281,14 @@ static enum status receive_start(struct request *request)
         return OK;
     }
     request->outcome = (struct outcome){.source = self->rank, .tag = self->tag};
-    if (self->pieces)
+    if (self->pieces) {
         post_pieces(self);
+        return OK;
+    }
+    struct envelope from = greeting_envelope(self);
+    request_set_failure(request, envelope_check(&from));
+    if (request->outcome.status != OK)
+        request_complete(request);
     return OK;
 }
 

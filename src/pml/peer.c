@@ -13,7 +13,7 @@ int64_t peer_credit_limit;
 
 struct stored_packet {
     struct parcel parcel;
-    struct link *link;
+    struct peer *peer;
     size_t bytes;
     char packet[];
 };
@@ -27,22 +27,56 @@ void peers_init(void)
 
 void peers_finalize(void)
 {
-    for (int id = 0; id < job.size; id++)
+    for (int id = 0; id < job.size; id++) {
+        if (peers[id] && peers[id]->lost) {
+            free(peers[id]->lost);
+            free(peers[id]->link);
+        }
         free(peers[id]);
+    }
     free(peers);
 }
 
-struct peer *peer_connect(int id)
+static struct peer *peer_new(int id)
 {
     struct peer *peer = peers[id] = memory_new(1, sizeof *peer);
-    if (links_connect(id, &peer->link) != OK)
-        die("%s", status_message());
-    peer->link->eager_limit = MIN(peer->link->eager_limit, MAX_EAGER_BYTES);
     peer->credit = peer_credit_limit;
     list_init(&peer->queue);
     list_init(&peer->streams);
     list_init(&peer->backlog);
     return peer;
+}
+
+struct peer *peer_connect(int id)
+{
+    struct peer *peer = peer_new(id);
+    if (links_connect(id, &peer->link) != OK)
+        die("%s", status_message());
+    peer->link->eager_limit = MIN(peer->link->eager_limit, MAX_EAGER_BYTES);
+    return peer;
+}
+
+static void *reserve_nowhere(struct link *link UNUSED, size_t bytes UNUSED)
+{
+    static uint64_t nowhere[BTL_MIN_PACKET / sizeof(uint64_t)];
+    return nowhere;
+}
+
+static void commit_nowhere(struct link *link UNUSED, size_t bytes UNUSED, bool more UNUSED)
+{
+}
+
+void peer_lose(int id, char *cause)
+{
+    static const struct btl nowhere = {.reserve = reserve_nowhere, .commit = commit_nowhere};
+    struct peer *peer = peers[id] ? peers[id] : peer_new(id);
+    struct link *link = peer->link;
+    peer->lost = cause;
+    peer->link = memory_new(1, sizeof *link);
+    *peer->link =
+        (struct link){.btl = &nowhere, .name = "none", .peer = id, .max_packet = BTL_MIN_PACKET};
+    if (link && link->btl->forget)
+        link->btl->forget(link);
 }
 
 void peer_enqueue(struct peer *peer, struct list *list, struct parcel *parcel)
@@ -56,11 +90,11 @@ void peer_enqueue(struct peer *peer, struct list *list, struct parcel *parcel)
 static bool push_stored(struct parcel *parcel)
 {
     struct stored_packet *stored = CONTAINER_OF(parcel, struct stored_packet, parcel);
-    void *room = link_reserve(stored->link, stored->bytes);
+    void *room = link_reserve(stored->peer->link, stored->bytes);
     if (!room)
         return false;
     memcpy(room, stored->packet, stored->bytes);
-    link_commit(stored->link, stored->bytes, false);
+    link_commit(stored->peer->link, stored->bytes, false);
     list_remove(&parcel->link);
     free(stored);
     return true;
@@ -83,7 +117,7 @@ void peer_post(struct peer *peer, const struct header *header, const void *body,
     }
     struct stored_packet *stored = memory_resize(NULL, 1, sizeof *stored + total);
     stored->parcel.push = push_stored;
-    stored->link = peer->link;
+    stored->peer = peer;
     stored->bytes = total;
     write_packet(stored->packet, header, body, bytes);
     peer_enqueue(peer, &peer->queue, &stored->parcel);

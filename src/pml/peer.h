@@ -26,7 +26,8 @@ struct peer {
     struct receive *filling;
     struct message *filling_unexpected;
 
-    bool said_farewell;
+    bool said_farewell, owes_parting;
+    char *lost; /* why, or NULL. The link to a lost peer swallows all that it is given. */
 };
 
 extern INTERNAL struct peer **peers; /* by rank in the job */
@@ -42,6 +43,15 @@ struct peer *peer_connect(int id) COLD;
 static inline struct peer *peer_get(int id)
 {
     return likely(peers[id]) ? peers[id] : peer_connect(id);
+}
+
+/* Takes over `cause`. */
+void peer_lose(int id, char *cause);
+
+/* For a peer that is lost. */
+static inline enum status peer_failure(const struct peer *peer)
+{
+    return fail(ERR_PROC_FAILED, "%s", peer->lost);
 }
 
 /* Puts a parcel at the end of one of the peer's two lists. */

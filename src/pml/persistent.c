@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "pml/compound.h"
+#include "pml/failure.h"
 
 struct persistent {
     struct request request;
@@ -51,6 +52,11 @@ static enum status persistent_cancel(struct request *request)
     return round->kind->cancel(round);
 }
 
+static enum status persistent_hindered(const struct request *request)
+{
+    return request_hindered(CONTAINER_OF(request, struct persistent, request)->round);
+}
+
 static void persistent_destroy(struct request *request)
 {
     struct persistent *self = persistent_of(request);
@@ -60,8 +66,10 @@ static void persistent_destroy(struct request *request)
 
 static struct request *persistent_new(struct persistent plan)
 {
-    static const struct request_kind kind = {
-        .destroy = persistent_destroy, .cancel = persistent_cancel, .start = persistent_start};
+    static const struct request_kind kind = {.destroy = persistent_destroy,
+                                             .cancel = persistent_cancel,
+                                             .start = persistent_start,
+                                             .hindered = persistent_hindered};
     struct persistent *self = memory_clone(&plan, sizeof plan);
     request_init(&self->request, &kind, self->envelope.team);
     datatype_retain(self->buffer.type);

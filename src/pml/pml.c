@@ -5,6 +5,7 @@
 #include "base/param.h"
 #include "btl/choice.h"
 #include "config.h"
+#include "pml/failure.h"
 #include "pml/farewell.h"
 #include "pml/match.h"
 #include "pml/receive.h"
@@ -38,6 +39,8 @@ static bool deliver(int peer, const void *packet, size_t bytes)
     bytes -= sizeof *header;
     if (likely(header->kind == PACKET_EAGER))
         return receive_on_eager(peer, header, bytes);
+    if (unlikely(failures.count) && peer_is_lost(peer))
+        return false;
     switch (header->kind) {
     case PACKET_MORE:
         return receive_on_more(peer, header, bytes);
@@ -120,7 +123,9 @@ enum status pml_init(bool threads)
     TRY(status);
     peers_init();
     match_init();
+    failures_init();
     TRY(links_start());
+    boot_ready();
     return progress_init(threads);
 }
 
@@ -131,6 +136,7 @@ enum status pml_finalize(void)
     links_close();
     receives_finalize();
     sends_finalize();
+    failures_finalize();
     peers_finalize();
     boot_finalize();
     progress_finalize(); /* last: until now, the barrier's callback may still be running */

@@ -49,7 +49,7 @@ struct request *pml_irecv_message(const struct buffer *buffer, struct message *m
 struct team *pml_message_team(const struct message *message);
 
 /* Notices are short messages to a peer that need no receive. They keep their order. */
-enum notice { NOTICE_COLLECTIVE, NOTICE_MISMATCH, NOTICES };
+enum notice { NOTICE_COLLECTIVE, NOTICE_MISMATCH, NOTICE_REVOKED, NOTICE_CONSENSUS, NOTICES };
 enum { NOTICE_MAX_BYTES = 512 };
 
 /* `handler` runs inside a transport's poll, under the rules of request.on_done. */

@@ -7,6 +7,8 @@
 #include "base/lock.h"
 #include "base/param.h"
 #include "base/thread.h"
+#include "boot/losses.h"
+#include "pml/failure.h"
 #include "pml/peer.h"
 #include "topo/cpus.h"
 
@@ -87,6 +89,10 @@ bool progress_poll_links(void)
 static inline bool turn(void)
 {
     bool busy = move_packets();
+    if (!busy && unlikely(atomic_load_explicit(&losses_are_waiting, memory_order_relaxed))) {
+        failures_take_losses(); /* after what those peers sent, as far as it has come */
+        busy = true;
+    }
     if (unlikely(!list_empty(&tasks)))
         busy |= run_tasks();
     return busy;
@@ -257,6 +263,7 @@ enum status progress_init(bool threads)
     watch.interrupts = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (watch.interrupts < 0)
         return fail(ERR_OTHER, "cannot create an eventfd: %m");
+    losses_on_news(progress_interrupt);
     if (threads || params.async_progress)
         lock_enable();
     helper.running = params.async_progress;
@@ -265,5 +272,6 @@ enum status progress_init(bool threads)
 
 void progress_finalize(void)
 {
+    losses_on_news(NULL);
     close(watch.interrupts);
 }

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "pml/failure.h"
 #include "pml/match.h"
-#include "pml/pml.h"
 
 struct receive {
     struct request request;
@@ -63,6 +63,13 @@ static inline bool complete(struct receive *receive)
     return blocking;
 }
 
+static COLD bool end_with(struct receive *receive, enum status status)
+{
+    receive->request.outcome.bytes = 0;
+    request_set_failure(&receive->request, status);
+    return complete(receive);
+}
+
 /* Takes the next bytes of the message, and returns whether they were its last. */
 static bool store(struct receive *receive, const void *payload, size_t bytes)
 {
@@ -81,6 +88,8 @@ static inline bool take_eager(struct receive *receive, struct peer *peer, const 
     peer_repay(peer, total);
     if (likely(bytes == total))
         return complete(receive);
+    if (unlikely(peer->lost))
+        return end_with(receive, peer_failure(peer));
     receive->arrived = bytes;
     receive->expected = total;
     peer->filling = receive;
@@ -96,7 +105,10 @@ static bool finish_offer(struct receive *receive, struct peer *peer, uint64_t se
 static void got(struct transfer *transfer)
 {
     struct receive *receive = CONTAINER_OF(transfer, struct receive, transfer);
-    finish_offer(receive, receive->peer, receive->handle);
+    if (unlikely(transfer->failed))
+        end_with(receive, peer_failure(receive->peer));
+    else
+        finish_offer(receive, receive->peer, receive->handle);
 }
 
 static bool take_offer(struct receive *receive, struct peer *peer, const struct offer *offer,
@@ -107,11 +119,13 @@ static bool take_offer(struct receive *receive, struct peer *peer, const struct 
         buffer_write(&receive->buffer, 0, carried, wanted);
         return finish_offer(receive, peer, offer->send);
     }
+    if (unlikely(peer->lost))
+        return end_with(receive, peer_failure(peer));
     receive->peer = peer;
     if (exposed && buffer_is_plain(&receive->buffer)) {
         receive->handle = offer->send;
         receive->transfer = (struct transfer){buffer_start(&receive->buffer), wanted,
-                                              *(const struct region *)carried, got};
+                                              *(const struct region *)carried, got, false};
         if (peer->link->btl->get(peer->link, &receive->transfer))
             return false;
     }
@@ -231,6 +245,12 @@ bool receive_on_offer(int id, const struct header *header, size_t body_bytes)
     return false;
 }
 
+static void close_stream(struct receive *receive)
+{
+    open_streams--;
+    handle_free(receive->handle);
+}
+
 bool receive_on_data(int id, const struct header *header, size_t body_bytes)
 {
     struct receive *receive = handle_find(HANDLE_RECEIVE, header->id);
@@ -238,8 +258,7 @@ bool receive_on_data(int id, const struct header *header, size_t body_bytes)
         peer_sent_nonsense(id, header);
     if (!store(receive, header + 1, body_bytes))
         return false;
-    open_streams--;
-    handle_free(receive->handle);
+    close_stream(receive);
     return complete(receive);
 }
 
@@ -279,7 +298,31 @@ static void destroy(struct request *request)
     pool_give(&receive_pool, request);
 }
 
-static const struct request_kind receive_kind = {.destroy = destroy, .cancel = cancel};
+/* For a receive that has no message yet. One whose caller is blocked cannot stay pending. */
+static enum status find_failure(const struct receive *receive)
+{
+    const struct label *label = &receive->posted.entry.label;
+    enum status status = envelope_check(
+        &(struct envelope){receive->request.team, label->context % LANES, label->source, 0});
+    return status == ERR_PROC_FAILED_PENDING && receive->blocking ? ERR_PROC_FAILED : status;
+}
+
+static bool is_doomed(const struct posted *posted)
+{
+    enum status status = find_failure(CONTAINER_OF(posted, struct receive, posted));
+    return status != OK && status != ERR_PROC_FAILED_PENDING;
+}
+
+static enum status hindered(const struct request *request)
+{
+    const struct receive *receive = (const struct receive *)request;
+    if (list_empty(&receive->posted.entry.link) || find_failure(receive) != ERR_PROC_FAILED_PENDING)
+        return OK;
+    return ERR_PROC_FAILED_PENDING;
+}
+
+static const struct request_kind receive_kind = {
+    .destroy = destroy, .cancel = cancel, .hindered = hindered};
 
 static inline struct receive *receive_new(const struct buffer *buffer, struct team *team)
 {
@@ -301,6 +344,13 @@ static inline void post(struct receive *receive, const struct envelope *from)
 {
     receive->posted.entry.label = pattern_for(from);
     struct unexpected *found = match_message(&receive->posted.entry.label);
+    /* What a lost peer had sent is still good. */
+    if (unlikely(failures.count) && (!found || team_fate(from->team)->revoked) &&
+        is_doomed(&receive->posted)) {
+        list_init(&receive->posted.entry.link);
+        end_with(receive, find_failure(receive));
+        return;
+    }
     if (likely(!found)) {
         match_post(&receive->posted);
         return;
@@ -322,6 +372,7 @@ enum status pml_recv(const struct buffer *buffer, const struct envelope *from,
 {
     struct receive receive;
     request_init(&receive.request, &receive_kind, NULL);
+    receive.request.team = from->team; /* not retained: this request is never freed */
     receive.buffer = *buffer;
     receive.blocking = true;
     datatype_retain(buffer->type);
@@ -385,6 +436,45 @@ static void abandon(struct unexpected *unexpected)
 void receives_abandon(void)
 {
     match_visit(abandon);
+}
+
+/* An offer stays until its sender calls it back. */
+static void drop_if_revoked(struct unexpected *unexpected)
+{
+    struct message *message = CONTAINER_OF(unexpected, struct message, unexpected);
+    if (message->offer.send || message->peer->filling_unexpected == message ||
+        !context_is_revoked(unexpected->exact.label.context))
+        return;
+    peer_repay(message->peer, message->kept);
+    match_drop(unexpected);
+    discard(unexpected);
+}
+
+/* A receive that has matched a living sender ends by itself, and so does any get. */
+void receives_end_failed(void)
+{
+    struct list doomed = LIST_INIT(doomed);
+    match_cull(is_doomed, &doomed);
+    while (!list_empty(&doomed)) {
+        struct receive *receive =
+            CONTAINER_OF(list_pop(&doomed), struct receive, posted.entry.link);
+        end_with(receive, find_failure(receive));
+    }
+    for (uint32_t index = 0; index < handle_table.used; index++) {
+        struct receive *receive = handle_find(HANDLE_RECEIVE, handle_from_index(index));
+        if (receive && receive->peer->lost) {
+            close_stream(receive);
+            end_with(receive, peer_failure(receive->peer));
+        }
+    }
+    for (int i = 0; i < failures.lost_count; i++) {
+        struct peer *peer = peers[failures.lost[i]];
+        struct receive *receive = peer->filling;
+        peer->filling = NULL;
+        if (receive)
+            end_with(receive, peer_failure(peer));
+    }
+    match_visit(drop_if_revoked);
 }
 
 bool receives_are_finished(void)

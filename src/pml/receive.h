@@ -13,6 +13,9 @@ void receive_on_cancel(int peer, const struct header *header, size_t body_bytes)
 /* Gives up the unexpected messages of peers that have said farewell. */
 void receives_abandon(void);
 
+/* Ends each receive that a loss or a revocation concerns, and drops revoked messages. */
+void receives_end_failed(void);
+
 /* Whether no accepted offer still lacks data. */
 bool receives_are_finished(void);
 

@@ -27,6 +27,8 @@ struct request_kind {
     enum status (*cancel)(struct request *request);
     /* Begins a round, for request_start. NULL unless the request is persistent. */
     enum status (*start)(struct request *request);
+    /* For request_hindered. NULL unless this kind may receive from ANY_SOURCE. */
+    enum status (*hindered)(const struct request *request);
 };
 
 struct request {

@@ -1,7 +1,7 @@
 #include "pml/send.h"
 
 #include "base/memory.h"
-#include "pml/pml.h"
+#include "pml/failure.h"
 
 enum {
     PIECES = 8,              /* a message is cut in about this many, where the link gains by it */
@@ -20,6 +20,8 @@ struct send {
     uint64_t handle;  /* ours, while the receiver may answer */
     uint64_t receive; /* the receiver's */
     bool exposed;
+    bool recalled;         /* by a failure: if that works, it ends with this one */
+    const struct btl *btl; /* that made the pin */
     void *pin;
     struct region region; /* if exposed */
 };
@@ -27,15 +29,25 @@ struct send {
 static struct pool pool = {.size = sizeof(struct send)};
 static size_t open_offers;
 
+static enum status find_failure(const struct send *send)
+{
+    return envelope_check(
+        &(struct envelope){send->request.team, send->label.context % LANES, send->label.target, 0});
+}
+
 static void complete(struct send *send)
 {
+    if (unlikely(send->peer->lost || (send->recalled && send->request.outcome.cancelled))) {
+        send->request.outcome.cancelled = false;
+        request_set_failure(&send->request, find_failure(send));
+    }
     list_remove(&send->parcel.link);
     if (send->handle) {
         handle_free(send->handle);
         open_offers--;
     }
     if (send->pin)
-        send->peer->link->btl->conceal(send->pin);
+        send->btl->conceal(send->pin);
     datatype_release(send->buffer.type);
     request_complete(&send->request);
 }
@@ -155,6 +167,7 @@ static void prepare_offer(struct send *send)
     struct link *link = send->peer->link;
     send->next = PACKET_OFFER;
     send->parcel.push = push_offer;
+    send->btl = link->btl;
     open_offers++;
     send->handle = handle_new(HANDLE_SEND, send);
     send->exposed = send->bytes > link->eager_limit && send->bytes >= link->get_limit &&
@@ -212,13 +225,45 @@ send_at_once(struct peer *peer, const struct buffer *buffer, const struct envelo
     return true;
 }
 
+static void destroy_failed(struct request *request)
+{
+    free(request);
+}
+
+static COLD struct request *failed_send(struct team *team, enum status status)
+{
+    static const struct request_kind kind = {.destroy = destroy_failed};
+    struct request *request = memory_new(1, sizeof *request);
+    request_init(request, &kind, team);
+    request_set_failure(request, status);
+    request->done = true;
+    return request;
+}
+
 struct request *pml_isend(const struct buffer *buffer, const struct envelope *to,
                           enum send_mode mode)
 {
+    enum status status = envelope_check(to);
+    if (unlikely(status != OK))
+        return failed_send(to->team, status);
     struct peer *peer = peer_get(roster_peer(to->team->partners, to->rank));
     if (likely(mode == SEND_STANDARD && send_at_once(peer, buffer, to)))
         return NULL;
     return start(peer, buffer, to, mode);
+}
+
+/* An eager send ends by itself. So does one that a living receiver has matched. */
+void sends_end_failed(void)
+{
+    for (uint32_t index = 0; index < handle_table.used; index++) {
+        struct send *send = handle_find(HANDLE_SEND, handle_from_index(index));
+        if (send && send->peer->lost) {
+            complete(send);
+        } else if (send && !send->recalled && find_failure(send) != OK) {
+            send->recalled = true;
+            cancel(&send->request);
+        }
+    }
 }
 
 bool sends_are_finished(void)

@@ -6,5 +6,8 @@
 /* Takes an ACCEPT, DONE or CANCELLED packet. */
 void send_on_answer(int peer, const struct header *header, size_t body_bytes);
 
+/* Ends, or calls back, each send that a loss or a revocation concerns. */
+void sends_end_failed(void);
+
 bool sends_are_finished(void);
 void sends_finalize(void);

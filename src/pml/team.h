@@ -30,6 +30,15 @@ enum lane { LANE_USER, LANE_COLLECTIVE, LANE_PARTITIONED, LANE_SETUP, LANES };
 /* Contexts that need no agreement. */
 enum { CONTEXT_JOB = 0, CONTEXT_SELF = LANES };
 
+/* What has befallen a team: see team_fate. */
+struct fate {
+    int losses_seen, revocations_seen;
+    bool revoked;
+    int lost, acknowledged;       /* how many of its peers, counted in the order of their loss */
+    int lost_up_to_partner;       /* that count at the latest loss among `partners` */
+    int first_lost, last_partner; /* peers */
+};
+
 struct team {
     uint64_t context; /* a multiple of LANES, the same on all members */
     int rank, size;   /* in `members` */
@@ -37,6 +46,9 @@ struct team {
     struct roster *partners; /* whom ranks in messages name: `members`, or a second group */
     int references;
     void (*destroy)(struct team *team); /* frees whatever embeds the team */
+
+    struct team *origin; /* if not NULL, this team is a part of that one, and shares its fate */
+    struct fate fate;
 
     /* What the collectives keep for this team, made on first use. */
     struct coll_state *coll;

@@ -1,6 +1,6 @@
 check_PROGRAMS += test/launcher/rank
 test_launcher_rank_SOURCES = test/launcher/rank.c \
-    src/boot/boot.c src/boot/claim.c src/boot/client.c src/boot/hosts.c
+    src/boot/boot.c src/boot/claim.c src/boot/client.c src/boot/hosts.c src/boot/losses.c
 test_launcher_rank_CPPFLAGS = $(AM_CPPFLAGS)
 test_launcher_rank_LDADD = libbase.la $(PMIX_LIBS)
 test_launcher_rank_LDFLAGS = $(TEST_LINK)
