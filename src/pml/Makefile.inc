@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
     src/pml/compound.c src/pml/compound.h \
     src/pml/failure.c src/pml/failure.h \
     src/pml/farewell.c src/pml/farewell.h \
+    src/pml/helper.c src/pml/helper.h \
     src/pml/match.c src/pml/match.h \
     src/pml/partitioned.c src/pml/partitioned.h \
     src/pml/peer.c src/pml/peer.h \

@@ -7,6 +7,7 @@
 #include "config.h"
 #include "pml/failure.h"
 #include "pml/farewell.h"
+#include "pml/helper.h"
 #include "pml/match.h"
 #include "pml/receive.h"
 #include "pml/send.h"
@@ -126,12 +127,13 @@ enum status pml_init(bool threads)
     failures_init();
     TRY(links_start());
     boot_ready();
-    return progress_init(threads);
+    TRY(progress_init(threads));
+    return params.async_progress ? helper_start() : OK;
 }
 
 enum status pml_finalize(void)
 {
-    progress_stop_thread();
+    helper_stop();
     TRY(farewell_to_all());
     links_close();
     receives_finalize();

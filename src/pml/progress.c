@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/param.h"
-#include "base/thread.h"
 #include "boot/losses.h"
 #include "pml/failure.h"
 #include "pml/peer.h"
@@ -30,6 +29,7 @@ enum {
 };
 
 int progress_sleepers;
+unsigned progress_task_rounds;
 
 static struct list tasks = LIST_INIT(tasks);
 static unsigned spin_polls = MAX_SPIN_POLLS;
@@ -46,11 +46,6 @@ static struct {
     pthread_cond_t followers;
 } watch = {.followers = PTHREAD_COND_INITIALIZER};
 
-static struct {
-    pthread_t id;
-    bool running;
-} helper;
-
 void progress_schedule(struct task *task)
 {
     if (list_empty(&task->link))
@@ -58,9 +53,15 @@ void progress_schedule(struct task *task)
     progress_wake();
 }
 
+bool progress_has_tasks(void)
+{
+    return !list_empty(&tasks);
+}
+
 /* Returns false if some are scheduled afterwards, since a task that only polls is no progress. */
 static bool run_tasks(void)
 {
+    progress_task_rounds++;
     size_t count = 0;
     LIST_FOR_EACH (link, &tasks)
         count++;
@@ -236,38 +237,15 @@ void progress_test(void)
         lock_share();
 }
 
-/* The thread of PLAIT_ASYNC_PROGRESS */
-
-static void *help(void *unused UNUSED)
-{
-    runtime_lock();
-    for (struct waiter waiter = {.patient = true}; helper.running;)
-        progress_wait(&waiter);
-    runtime_unlock();
-    return NULL;
-}
-
-void progress_stop_thread(void)
-{
-    if (!helper.running)
-        return;
-    helper.running = false;
-    progress_wake();
-    runtime_unlock();
-    pthread_join(helper.id, NULL);
-    runtime_lock();
-}
-
 enum status progress_init(bool threads)
 {
     watch.interrupts = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (watch.interrupts < 0)
         return fail(ERR_OTHER, "cannot create an eventfd: %m");
     losses_on_news(progress_interrupt);
-    if (threads || params.async_progress)
+    if (threads)
         lock_enable();
-    helper.running = params.async_progress;
-    return helper.running ? thread_start(&helper.id, "plait-progress", help) : OK;
+    return OK;
 }
 
 void progress_finalize(void)
