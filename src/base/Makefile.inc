@@ -8,5 +8,6 @@ libbase_la_SOURCES += \
     src/base/param.c src/base/param.h src/base/params/all.def src/base/params/coll.def \
     src/base/params/core.def src/base/params/gpu.def src/base/params/net.def \
     src/base/params/model.def src/base/tuning.c src/base/tuning.h \
+    src/base/socket.c src/base/socket.h \
     src/base/status.c src/base/status.h \
     src/base/thread.c src/base/thread.h

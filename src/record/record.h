@@ -1,13 +1,24 @@
 /* The record: what this process has called and what it waits for. It lies in a memfd, which its
- * user's other processes read through /proc, so it can be read while the process is stopped. */
+ * user's other processes read through /proc (view.h), so it can be read while this one is stopped.
+ * Times are those of clock_now. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/status.h"
+#include "base/socket.h"
 
-enum { RECORD_CALLS = 16, RECORD_TEAM_NAMES = 8 };
+#define RECORD_FILE "plait-record"
+
+enum {
+    RECORD_CALLS = 16,
+    RECORD_TEAM_NAMES = 8,
+    RECORD_WAITS = 8, /* one for each thread that waits */
+    RECORD_LIBRARY_THREADS = 16,
+    WAIT_TERMS = 20,
+    LAUNCHER_RANK = -1,
+};
 
 /* Which of a call's fields are set, and what they mean. */
 enum call_trait {
@@ -23,13 +34,37 @@ enum call_trait {
 };
 
 struct call {
-    _Alignas(CACHE_LINE) char name[32]; /* may lack a terminator */
+    char name[32]; /* may lack a terminator */
     uint64_t context;
     int64_t count;
     int32_t peer, tag;
     uint32_t type; /* MPI: the index of the datatype's handle */
     uint16_t traits;
     uint16_t returned;
+};
+
+/* Some ranks of the job, any one of which would do. */
+struct term {
+    int32_t first, count, stride;
+    uint8_t clause;      /* from 1, ascending; 0 for the background */
+    uint8_t by_progress; /* the rank need make no new call: its background may supply it */
+    uint16_t unused;
+};
+
+/* What one thread waits for. The wait ends only when each clause has had one of its terms. The
+ * background is whom this rank's unfinished collectives wait for, which go on during any wait.
+ * The flags are bytes, since they may come from another host. */
+struct wait {
+    struct call call;
+    struct call request; /* the first that it waits for, if that has a name: "a receive" */
+    uint64_t sequence;   /* of the call */
+    uint64_t mark;       /* tells apart waits within one call that send no packets between them */
+    struct term terms[WAIT_TERMS];
+    uint8_t term_count, clauses;
+    uint8_t any;     /* all terms join one clause */
+    uint8_t unsure;  /* something else than the terms may end it, or move other ranks */
+    uint8_t leaving; /* the rank has finalised, and will make no more calls */
+    uint8_t unused[3];
 };
 
 /* What this process has put on a GPU's streams. */
@@ -41,17 +76,89 @@ struct device_work {
     char waits[96]; /* optional: "rank 3" */
 };
 
-/* Set by whoever enqueues such work. It is called about once a second on the sentry's thread,
+/* Set by whoever enqueues such work. It is called a few times a second on the sentry's thread,
  * without the runtime lock, and also by idle waits, with it. It must not block. */
 extern INTERNAL void (*_Atomic record_ask_device)(struct device_work *work);
 
+/* Packets to and from a peer, modulo 2^32. They follow the record in its file. */
+struct tally {
+    int32_t rank;
+    uint32_t sent, received;
+};
+
+/* All but the first two are known only to mpirun, which stands in for a rank that has no record. */
+enum phase { RANK_STARTING, RANK_RUNNING, RANK_BEFORE_INIT, RANK_FINALIZED, RANK_EXITED };
+
+struct identity {
+    uint32_t layout; /* RECORD_LAYOUT */
+    int32_t pid, rank, size, local_size;
+    uint32_t phase;
+    char job[64], host[64], program[16];
+    char slurm_job[16];
+    char api[8];             /* "MPI" or "NCCL" */
+    struct socket_name desk; /* see desk.h */
+    uint8_t locked;          /* several threads may be in the runtime: see waits.c */
+    uint8_t multiple;        /* any thread of the application may call at any time */
+    int32_t library_threads[RECORD_LIBRARY_THREADS]; /* those without a name of ours */
+};
+
 struct record {
-    uint64_t call_count, vain_calls; /* the latter poll or are local */
+    /* Written by each call (calls.h). */
     struct call calls[RECORD_CALLS];
+    uint64_t call_count, vain_calls; /* the latter poll or are local */
     struct team_name {
         uint64_t context;
         char name[40];
     } team_names[RECORD_TEAM_NAMES];
+
+    struct identity is;
+
+    /* Written by the sentry, which samples the counts above: so calls need no clock. */
+    struct sample {
+        int64_t at, called_at, moved_at;
+        int64_t reported_at; /* when this rank last reported a stall, or 0 */
+        uint64_t call_count, progress;
+        struct device_work device;
+    } sample;
+
+    /* Written by the rank that last looked at the whole job. */
+    struct stamp {
+        int64_t at, rank;
+    } stamp;
+
+    /* Written by idle waits, with the tallies, while `version` is odd. */
+    _Atomic uint32_t version;
+    uint32_t tally_count;
+    uint64_t packets;
+    struct waiting {
+        int64_t since, looked_at; /* `since` is 0 while the place is free */
+        uint32_t epoch;           /* counts the changes of `wait` */
+        uint32_t looks;           /* counts the times that a poll left it unchanged */
+        struct wait wait;
+    } waiting[RECORD_WAITS];
 };
 
+enum { RECORD_LAYOUT = 1 << 24 | sizeof(struct record) };
+
 extern INTERNAL struct record record;
+
+/* Moves the record into its memfd. The caller fills in the rest of record.is. */
+enum status record_open(void);
+void record_close(void);
+
+/* The memfd, or -1. */
+int record_file(void);
+
+/* The innermost call that has not returned, or NULL; and the last, or NULL. */
+const struct call *record_open_call(const struct record *of);
+const struct call *record_last_call(const struct record *of);
+
+/* Changes whenever the rank communicates. */
+uint64_t record_progress(const struct record *of);
+
+struct call_text {
+    char text[160];
+};
+
+/* Such as "MPI_Recv from 3, tag 7, on MPI_COMM_WORLD". It allocates nothing. */
+struct call_text record_call_text(const struct record *of, const struct call *call);

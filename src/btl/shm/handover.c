@@ -29,39 +29,6 @@ static void parcel_init(struct parcel *parcel)
                                       .msg_controllen = sizeof parcel->control};
 }
 
-enum status socket_open(int type, int *fd, struct socket_name *name)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    socklen_t length = sizeof address;
-    int opened = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    if (opened < 0)
-        return fail(ERR_OTHER, "cannot open a Unix socket: %m");
-    if (bind(opened, (struct sockaddr *)&address, sizeof address.sun_family) ||
-        getsockname(opened, (struct sockaddr *)&address, &length)) {
-        enum status status = fail(ERR_OTHER, "cannot bind a Unix socket: %m");
-        close(opened);
-        return status;
-    }
-    memcpy(name->path, address.sun_path, sizeof name->path);
-    *fd = opened;
-    return OK;
-}
-
-socklen_t socket_address(const struct socket_name *name, struct sockaddr_un *address)
-{
-    address->sun_family = AF_UNIX;
-    memcpy(address->sun_path, name->path, sizeof name->path);
-    return offsetof(struct sockaddr_un, sun_path) + sizeof name->path;
-}
-
-static bool is_our_user(int connection)
-{
-    struct ucred peer;
-    socklen_t length = sizeof peer;
-    return !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &length) &&
-           peer.uid == geteuid();
-}
-
 enum status handover_announce(void)
 {
     struct socket_name name;
@@ -89,7 +56,7 @@ enum status handover_give(int fd)
         int connection = TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
         if (connection < 0)
             return fail(ERR_OTHER, "cannot hand shared memory to the ranks of this host: %m");
-        served += is_our_user(connection) && send_descriptor(connection, fd);
+        served += socket_peer_is_our_user(connection) && send_descriptor(connection, fd);
         close(connection);
     }
     close(listener);
@@ -103,7 +70,7 @@ static const char *receive_descriptor(int connection, const struct socket_name *
     socklen_t length = socket_address(name, &address);
     if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&address, length)))
         return strerror(errno);
-    if (!is_our_user(connection))
+    if (!socket_peer_is_our_user(connection))
         return "it runs as another user";
     struct parcel parcel;
     parcel_init(&parcel);
