@@ -3,6 +3,10 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
+/* A long copy goes as several interleaved ones, since the processor fetches ahead in each. From
+ * memory or a distant cache, four were a third faster than one. Each needs a page or more. */
+enum { STREAMS = 4, MIN_STREAM = 4 * KiB };
+
 __attribute__((target("avx2"))) static inline void copy_line(char *to, const char *from)
 {
     __m256i low = _mm256_loadu_si256((const __m256i *)from);
@@ -14,9 +18,16 @@ __attribute__((target("avx2"))) static inline void copy_line(char *to, const cha
 /* Stores whole lines; the ragged ends overlap their neighbours. */
 __attribute__((target("avx2"))) static void copy_lines(char *to, const char *from, size_t bytes)
 {
-    size_t last = bytes - CACHE_LINE;
+    size_t last = bytes - CACHE_LINE, at = CACHE_LINE - (uintptr_t)to % CACHE_LINE;
     copy_line(to, from);
-    for (size_t at = CACHE_LINE - (uintptr_t)to % CACHE_LINE; at < last; at += CACHE_LINE)
+    if (bytes >= STREAMS * MIN_STREAM) {
+        size_t stream = (bytes - at) / STREAMS & -(size_t)CACHE_LINE;
+        for (size_t end = at + stream; at < end; at += CACHE_LINE)
+            for (size_t i = 0; i < STREAMS; i++)
+                copy_line(to + at + i * stream, from + at + i * stream);
+        at += (STREAMS - 1) * stream;
+    }
+    for (; at < last; at += CACHE_LINE)
         copy_line(to + at, from + at);
     copy_line(to + last, from + last);
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/list.h"
 #include "base/status.h"
 
 /* The way to one peer. A transport embeds it in its own state for that peer. */
@@ -35,7 +36,8 @@ struct transfer {
     size_t bytes;
     struct region from;
     void (*done)(struct transfer *transfer);
-    bool failed; /* the peer was forgotten first */
+    bool failed;      /* the peer was forgotten first, or the bytes must come in packets */
+    struct list link; /* the transport's */
 };
 
 /* Takes each packet that arrives; it is valid, and aligned to 8 bytes, during the call. The

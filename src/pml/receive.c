@@ -102,13 +102,26 @@ static bool finish_offer(struct receive *receive, struct peer *peer, uint64_t se
     return complete(receive);
 }
 
+static void ask_for_data(struct receive *receive, uint64_t send)
+{
+    size_t wanted = receive->request.outcome.bytes;
+    receive->arrived = 0;
+    receive->expected = wanted;
+    open_streams++;
+    receive->handle = handle_new(HANDLE_RECEIVE, receive);
+    peer_post(receive->peer, &(struct header){.kind = PACKET_ACCEPT, .id = send, .bytes = wanted},
+              &receive->handle, sizeof receive->handle);
+}
+
 static void got(struct transfer *transfer)
 {
     struct receive *receive = CONTAINER_OF(transfer, struct receive, transfer);
-    if (unlikely(transfer->failed))
+    if (likely(!transfer->failed))
+        finish_offer(receive, receive->peer, receive->handle);
+    else if (receive->peer->lost)
         end_with(receive, peer_failure(receive->peer));
     else
-        finish_offer(receive, receive->peer, receive->handle);
+        ask_for_data(receive, receive->handle);
 }
 
 static bool take_offer(struct receive *receive, struct peer *peer, const struct offer *offer,
@@ -124,17 +137,14 @@ static bool take_offer(struct receive *receive, struct peer *peer, const struct 
     receive->peer = peer;
     if (exposed && buffer_is_plain(&receive->buffer)) {
         receive->handle = offer->send;
-        receive->transfer = (struct transfer){buffer_start(&receive->buffer), wanted,
-                                              *(const struct region *)carried, got, false};
+        receive->transfer = (struct transfer){.to = buffer_start(&receive->buffer),
+                                              .bytes = wanted,
+                                              .from = *(const struct region *)carried,
+                                              .done = got};
         if (peer->link->btl->get(peer->link, &receive->transfer))
             return false;
     }
-    receive->arrived = 0;
-    receive->expected = wanted;
-    open_streams++;
-    receive->handle = handle_new(HANDLE_RECEIVE, receive);
-    peer_post(peer, &(struct header){.kind = PACKET_ACCEPT, .id = offer->send, .bytes = wanted},
-              &receive->handle, sizeof receive->handle);
+    ask_for_data(receive, offer->send);
     return false;
 }
 

@@ -1,8 +1,8 @@
 /* The memory that the ranks of one host share: one sparse memfd, so only what is used takes space,
  * and nothing is left when the last rank is gone. Ranks are named here by their local rank.
  *
- * It holds a mailbox for each rank, a ring for each ordered pair, and for each rank a plot that
- * upper layers lay out. */
+ * It holds a mailbox for each rank, an joint and a ring for each ordered pair, and for each rank
+ * a plot that upper layers lay out. The rest of the file is for shared.h. */
 #pragma once
 
 #include <poll.h>
@@ -11,6 +11,7 @@
 #include "btl/shm/bell.h"
 #include "btl/shm/handover.h"
 #include "btl/shm/ring.h"
+#include "btl/shm/shared.h"
 
 enum { SEGMENT_PLOT_BYTES = 64 * MiB };
 
@@ -19,19 +20,33 @@ struct mailbox {
     _Alignas(APART) _Atomic bool sleeping;
     struct socket_name doorbell;
 
-    /* The owner writes these once, and then releases `present`. */
-    _Atomic bool present;
+    /* The owner writes these once, before it sends anything. */
     pid_t pid;
     uint64_t token, token_address; /* the token lies at that address in the owner's own memory */
+
+    /* The owner writes `cpus` once, and then releases `present`. */
+    _Atomic bool present;
     cpu_set_t cpus;
 
     /* Rung by the writers of rings that the owner does not poll. */
     _Alignas(APART) struct bell bell;
 };
 
+/* A message that a pair copies together (single_copy.h). The receiver fills it in and then releases
+ * `unclaimed`. Whoever claims a chunk may read it, for it stays until all chunks are accounted. */
+struct joint_copy {
+    _Alignas(APART) _Atomic uint64_t unclaimed; /* chunks from the low half up to the high half */
+    _Atomic uint32_t helped;                    /* chunks that the sender has finished */
+    _Atomic bool declined;                      /* the sender cannot write there */
+    struct place from, to;
+    uint64_t bytes;
+};
+
 extern INTERNAL struct segment {
     struct mailbox *mailboxes; /* NULL while there is no segment */
     size_t ring_bytes;
+    int file;
+    uint64_t heap, heap_end; /* what is left of this rank's part of the file */
 } segment;
 
 /* Before and after the ranks exchange addresses. */
@@ -40,6 +55,10 @@ enum status segment_attach(void);
 void segment_detach(void);
 
 struct ring *segment_ring(int writer, int reader);
+struct joint_copy *segment_joint_copy(int writer, int reader);
+
+/* Whether the ranks of this host outnumber the CPUs that they may use. False until all are here. */
+bool segment_is_crowded(void);
 
 /* All zeroes at first. */
 char *segment_plot(int owner);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "btl/choice.h"
+#include "btl/shm/remote.h"
 
 enum {
     MAX_PIECE = 32 * KiB,
@@ -100,6 +101,8 @@ bool shm_poll(void)
             busy = true;
         }
     }
+    if (unlikely(!list_empty(&single_copies_open)))
+        busy |= single_copies_poll();
     return busy;
 }
 
@@ -121,7 +124,7 @@ static enum status shm_open_transport(btl_deliver *handler, bool *in_use)
 static enum status shm_start(void)
 {
     TRY(segment_attach());
-    single_copy_init();
+    remote_init();
     links = memory_new(job.local_size, sizeof *links);
     inlets = memory_new(job.local_size, sizeof *inlets);
     polled = memory_new(job.local_size, sizeof *polled);
@@ -139,6 +142,9 @@ static void shm_close(void)
     free(inlets);
     free(polled);
     bell = NULL;
+    list_init(&single_copies_open);
+    remote_finalize();
+    shared_finalize();
     segment_detach();
 }
 
@@ -159,24 +165,33 @@ static enum status shm_connect(int peer, struct link **link)
     shm->writer.ring = segment_ring(job.local_rank, local_rank);
     shm->writer.size = segment.ring_bytes;
     shm->local_rank = local_rank;
+    single_copy_init(&shm->single_copy, local_rank);
     *link = &shm->link;
     return OK;
 }
 
-static bool shm_expose(struct link *link UNUSED, const void *address, size_t bytes UNUSED,
-                       struct region *region, void **pin UNUSED)
+static bool shm_expose(struct link *link, const void *address, size_t bytes, struct region *region,
+                       void **pin)
 {
-    region->address = (uintptr_t)address;
-    return single_copy_wanted();
+    struct shm_link *shm = CONTAINER_OF(link, struct shm_link, link);
+    single_copy_expose(&shm->single_copy, address, bytes, region);
+    *pin = &shm->single_copy;
+    return true;
 }
 
 static bool shm_get(struct link *link, struct transfer *transfer)
 {
-    struct shm_link *shm = CONTAINER_OF(link, struct shm_link, link);
-    if (!single_copy_get(shm->local_rank, &shm->single_copy, transfer))
-        return false;
-    transfer->done(transfer);
-    return true;
+    return single_copy_get(&CONTAINER_OF(link, struct shm_link, link)->single_copy, transfer);
+}
+
+static void shm_forget(struct link *link)
+{
+    single_copy_forget(&CONTAINER_OF(link, struct shm_link, link)->single_copy);
+}
+
+static bool shm_drained(void)
+{
+    return list_empty(&single_copies_open);
 }
 
 static int shm_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds UNUSED)
@@ -196,7 +211,10 @@ const struct btl btl_shm = {
     .reserve = shm_reserve,
     .commit = shm_commit,
     .expose = shm_expose,
+    .conceal = single_copy_conceal,
     .get = shm_get,
+    .forget = shm_forget,
     .poll = shm_poll,
+    .drained = shm_drained,
     .prepare_sleep = shm_prepare_sleep,
 };

@@ -12,7 +12,7 @@ struct shm_link {
     struct link link;
     struct ring_writer writer;
     int local_rank;
-    enum verdict single_copy;
+    struct single_copy single_copy;
     struct distance distance;
     uint64_t measured_at; /* the writer's position */
 };

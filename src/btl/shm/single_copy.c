@@ -1,94 +1,194 @@
 #include "btl/shm/single_copy.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
-#include "base/clock.h"
-#include "base/log.h"
+#include "base/param.h"
 #include "boot/boot.h"
-#include "btl/shm/segment.h"
-#include "topo/cpus.h"
+#include "btl/shm/remote.h"
 
-/* In the order of PLAIT_SINGLE_COPY's choices. */
-enum { USE_AUTO, USE_NEVER, USE_ALWAYS };
+enum {
+    CHUNKS = 4, /* at least, so that both ranks finish at about the same time */
+    MIN_CHUNK = 32 * KiB,
+    MAX_CHUNK = 256 * KiB,
+    CHUNKS_PER_POLL = 16,
+};
 
-static uint64_t token;
+#define BACK_ONE (UINT64_C(1) << 32)
 
-void single_copy_init(void)
+_Static_assert(sizeof(struct place) <= sizeof(struct region), "a region carries a place");
+
+struct list single_copies_open = LIST_INIT(single_copies_open);
+
+void single_copy_init(struct single_copy *copy, int local_rank)
 {
-    struct mailbox *mine = &segment.mailboxes[job.local_rank];
-    token = (uint64_t)clock_now() * MAX_LOCAL_RANKS + job.local_rank;
-    mine->pid = getpid();
-    mine->token = token;
-    mine->token_address = (uintptr_t)&token;
-    cpus_permitted(&mine->cpus);
-    atomic_store_explicit(&mine->present, true, memory_order_release);
-    if (params.single_copy != USE_NEVER) /* under Yama: admit the launcher's other children */
-        prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
+    *copy = (struct single_copy){LIST_INIT(copy->link), local_rank, LIST_INIT(copy->transfers), 0};
 }
 
-static bool ranks_outnumber_cpus(void)
+static void enlist(struct single_copy *copy)
 {
-    static bool known, answer;
-    if (known)
-        return answer;
-    cpu_set_t all;
-    CPU_ZERO(&all);
-    for (int rank = 0; rank < job.local_size; rank++) {
-        struct mailbox *mailbox = &segment.mailboxes[rank];
-        if (!atomic_load_explicit(&mailbox->present, memory_order_acquire))
-            return false;
-        CPU_OR(&all, &all, &mailbox->cpus);
+    if (list_empty(&copy->link))
+        list_append(&single_copies_open, &copy->link);
+}
+
+static size_t chunk_bytes(size_t total)
+{
+    return MIN(MAX(round_up(total / CHUNKS, 4 * KiB), MIN_CHUNK), MAX_CHUNK);
+}
+
+static uint32_t chunks_in(size_t total)
+{
+    return (total + chunk_bytes(total) - 1) / chunk_bytes(total);
+}
+
+static uint32_t front_of(uint64_t unclaimed)
+{
+    return (uint32_t)unclaimed;
+}
+
+static uint32_t back_of(uint64_t unclaimed)
+{
+    return unclaimed / BACK_ONE;
+}
+
+static bool claim(struct joint_copy *joint, enum direction direction, uint32_t *chunk)
+{
+    uint64_t seen = atomic_load_explicit(&joint->unclaimed, memory_order_relaxed);
+    while (front_of(seen) < back_of(seen)) {
+        bool front = direction == REMOTE_READ;
+        if (atomic_compare_exchange_weak(&joint->unclaimed, &seen,
+                                         front ? seen + 1 : seen - BACK_ONE)) {
+            *chunk = front ? front_of(seen) : back_of(seen) - 1;
+            return true;
+        }
     }
-    known = true;
-    answer = job.local_size > CPU_COUNT(&all) || job.local_size > cpus_quota();
-    return answer;
+    return false;
 }
 
-bool single_copy_wanted(void)
+static bool copy_chunk(int local_rank, const struct joint_copy *joint, enum direction direction,
+                       uint32_t chunk)
 {
-    return params.single_copy == USE_AUTO ? ranks_outnumber_cpus()
-                                          : params.single_copy == USE_ALWAYS;
+    bool reads = direction == REMOTE_READ;
+    const struct place *theirs = reads ? &joint->from : &joint->to;
+    size_t length = chunk_bytes(joint->bytes), offset = chunk * length;
+    return remote_reaches(local_rank, theirs) &&
+           remote_copy(local_rank, theirs, direction,
+                       (char *)(reads ? joint->to.address : joint->from.address), offset,
+                       MIN(length, joint->bytes - offset));
 }
 
-/* The kernel moves at most 2 GiB in a call. */
-static bool read_process(pid_t pid, char *to, uint64_t from, size_t bytes)
+/* The sender */
+
+void single_copy_expose(struct single_copy *copy, const void *address, size_t bytes,
+                        struct region *region)
 {
-    for (size_t done = 0; done < bytes;) {
-        struct iovec local = {to + done, bytes - done};
-        struct iovec remote = {(void *)(from + done), bytes - done};
-        ssize_t moved = process_vm_readv(pid, &local, 1, &remote, 1, 0);
-        if (moved <= 0)
-            return false;
-        done += moved;
+    struct place place = shared_find(address, bytes);
+    memcpy(region, &place, sizeof place);
+    copy->exposures++;
+    enlist(copy);
+}
+
+void single_copy_conceal(void *pin)
+{
+    ((struct single_copy *)pin)->exposures--;
+}
+
+static bool help(int local_rank)
+{
+    struct joint_copy *joint = segment_joint_copy(job.local_rank, local_rank);
+    int copied = 0;
+    for (uint32_t chunk; copied < CHUNKS_PER_POLL; copied++) {
+        if (atomic_load_explicit(&joint->declined, memory_order_relaxed) ||
+            !claim(joint, REMOTE_WRITE, &chunk))
+            break;
+        if (copy_chunk(local_rank, joint, REMOTE_WRITE, chunk)) {
+            atomic_fetch_add(&joint->helped, 1);
+        } else {
+            atomic_store(&joint->declined, true);
+            atomic_fetch_add(&joint->unclaimed, BACK_ONE);
+        }
+        segment_wake(local_rank);
     }
+    return copied > 0;
+}
+
+/* The receiver */
+
+static struct transfer *first_transfer(const struct single_copy *copy)
+{
+    return CONTAINER_OF(copy->transfers.next, struct transfer, link);
+}
+
+static void post_joint_copy(struct single_copy *copy)
+{
+    const struct transfer *transfer = first_transfer(copy);
+    struct joint_copy *joint = segment_joint_copy(copy->local_rank, job.local_rank);
+    memcpy(&joint->from, &transfer->from, sizeof joint->from);
+    joint->to = shared_find(transfer->to, transfer->bytes);
+    joint->bytes = transfer->bytes;
+    atomic_store_explicit(&joint->helped, 0, memory_order_relaxed);
+    atomic_store_explicit(&joint->declined, false, memory_order_relaxed);
+    atomic_store(&joint->unclaimed, chunks_in(transfer->bytes) * BACK_ONE);
+    segment_wake(copy->local_rank);
+}
+
+/* The kernel copies at under half our speed, so two free cores do better with the ring. */
+static bool kernel_is_worth_it(void)
+{
+    return params.single_copy == SINGLE_COPY_ALWAYS || segment_is_crowded();
+}
+
+bool single_copy_get(struct single_copy *copy, struct transfer *transfer)
+{
+    struct place from;
+    memcpy(&from, &transfer->from, sizeof from);
+    if (!from.block.bytes && !shared_find(transfer->to, transfer->bytes).block.bytes &&
+        !(kernel_is_worth_it() && remote_reaches(copy->local_rank, &from)))
+        return false;
+    list_append(&copy->transfers, &transfer->link);
+    if (first_transfer(copy) == transfer)
+        post_joint_copy(copy);
+    enlist(copy);
     return true;
 }
 
-/* The token shows that the pid means the same process to us: pid namespaces may differ. */
-static enum verdict try_peer(int local_rank)
+/* Into shared memory the sender can copy it all, so we need not reach its buffer. */
+static bool fetch(struct single_copy *copy)
 {
-    const struct mailbox *peer = &segment.mailboxes[local_rank];
-    uint64_t seen = 0;
-    bool read = read_process(peer->pid, (char *)&seen, peer->token_address, sizeof seen);
-    if (read && seen == peer->token)
-        return VERDICT_WORKS;
-    const char *cause = read ? "it is in another pid namespace" : strerror(errno);
-    log_info("large messages from rank %d are copied twice, as its memory cannot be read: %s",
-             job.local_peers[local_rank], cause);
-    return VERDICT_DENIED;
+    struct transfer *transfer = first_transfer(copy);
+    struct joint_copy *joint = segment_joint_copy(copy->local_rank, job.local_rank);
+    bool ours = !joint->to.block.bytes || remote_reaches(copy->local_rank, &joint->from);
+    int copied = 0;
+    for (uint32_t chunk; ours && copied < CHUNKS_PER_POLL && claim(joint, REMOTE_READ, &chunk);
+         copied++)
+        transfer->failed |= !copy_chunk(copy->local_rank, joint, REMOTE_READ, chunk);
+    uint32_t taken = front_of(atomic_load_explicit(&joint->unclaimed, memory_order_relaxed));
+    if (taken + atomic_load_explicit(&joint->helped, memory_order_acquire) <
+        chunks_in(transfer->bytes))
+        return copied > 0;
+    list_remove(&transfer->link);
+    if (!list_empty(&copy->transfers))
+        post_joint_copy(copy);
+    transfer->done(transfer);
+    return true;
 }
 
-bool single_copy_get(int local_rank, enum verdict *verdict, const struct transfer *transfer)
+void single_copy_forget(struct single_copy *copy)
 {
-    if (params.single_copy == USE_NEVER)
-        return false;
-    if (*verdict == VERDICT_UNTRIED)
-        *verdict = try_peer(local_rank);
-    return *verdict == VERDICT_WORKS &&
-           read_process(segment.mailboxes[local_rank].pid, transfer->to, transfer->from.address,
-                        transfer->bytes);
+    atomic_store(&segment_joint_copy(copy->local_rank, job.local_rank)->unclaimed, 0);
+    while (!list_empty(&copy->transfers)) {
+        struct transfer *transfer = CONTAINER_OF(list_pop(&copy->transfers), struct transfer, link);
+        transfer->failed = true;
+        transfer->done(transfer);
+    }
+}
+
+bool single_copies_poll(void)
+{
+    bool busy = false;
+    LIST_FOR_EACH (link, &single_copies_open) {
+        struct single_copy *copy = CONTAINER_OF(link, struct single_copy, link);
+        bool fetched = !list_empty(&copy->transfers) && fetch(copy);
+        busy |= fetched || (copy->exposures && help(copy->local_rank));
+        if (!copy->exposures && list_empty(&copy->transfers))
+            list_remove(link);
+    }
+    return busy;
 }

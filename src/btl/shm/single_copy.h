@@ -1,18 +1,29 @@
-/* Reading a large message straight from the sender's memory, with process_vm_readv.
- *
- * Two cores that copy through a ring together are about twice as fast, so by default this is only
- * for hosts where ranks outnumber CPUs. Where the kernel forbids it, messages take the ring. */
+/* A large message goes straight from buffer to buffer, and both ranks do the copying: the receiver
+ * takes chunks from the front, and the sender, if it is in the library, from the back. */
 #pragma once
 
+#include "base/list.h"
 #include "btl/btl.h"
+#include "btl/shm/segment.h"
 
-enum verdict { VERDICT_UNTRIED, VERDICT_WORKS, VERDICT_DENIED };
+/* What a rank keeps for one peer. */
+struct single_copy {
+    struct list link; /* in single_copies_open, while there is a transfer or an exposure */
+    int local_rank;
+    struct list transfers; /* from the peer; the first is in our joint */
+    size_t exposures;      /* to the peer */
+};
 
-/* Fills in this rank's mailbox. */
-void single_copy_init(void);
+extern INTERNAL struct list single_copies_open;
 
-/* Whether a sender should offer its buffer. */
-bool single_copy_wanted(void);
+void single_copy_init(struct single_copy *copy, int local_rank);
 
-/* `*verdict` remembers what is known of this peer. */
-bool single_copy_get(int local_rank, enum verdict *verdict, const struct transfer *transfer);
+/* As in struct btl. The pin is `copy`. */
+void single_copy_expose(struct single_copy *copy, const void *address, size_t bytes,
+                        struct region *region);
+void single_copy_conceal(void *pin);
+bool single_copy_get(struct single_copy *copy, struct transfer *transfer);
+void single_copy_forget(struct single_copy *copy);
+
+/* Returns whether anything happened. */
+bool single_copies_poll(void);

@@ -9,6 +9,7 @@ test_mpi_p2p_p2p_SOURCES = \
     test/mpi/p2p/buffered.c \
     test/mpi/p2p/partitioned.c \
     test/mpi/p2p/errors.c \
+    test/mpi/p2p/alloc_mem.c \
     test/mpi/p2p/flood.c \
     test/mpi/p2p/huge.c \
     test/mpi/p2p/threads.c
