@@ -38,21 +38,25 @@ REAL_ACCESS(binary64, double, sizeof(double))
 REAL_ACCESS(extended, long double, LONG_DOUBLE_BYTES)
 REAL_ACCESS(binary128, float128, sizeof(float128))
 
-enum { binary16_bytes = sizeof(halves) };
-typedef float binary16_value;
+#define NARROW_ACCESS(name, format, type)                      \
+    enum { name##_bytes = sizeof(type) };                      \
+    typedef float name##_value;                                \
+    static float load_##name(const char *from)                 \
+    {                                                          \
+        type bits;                                             \
+        memcpy(&bits, from, sizeof bits);                      \
+        return widen_##format(bits)[0];                        \
+    }                                                          \
+    static void store_##name(char *to, float value)            \
+    {                                                          \
+        type bits = narrow_##format(settle_f32((f32){value})); \
+        memcpy(to, &bits, sizeof bits);                        \
+    }
 
-static float load_binary16(const char *from)
-{
-    halves bits;
-    memcpy(&bits, from, sizeof bits);
-    return widen_float16(bits)[0];
-}
-
-static void store_binary16(char *to, float value)
-{
-    halves bits = narrow_float16(settle_f32((f32){value}));
-    memcpy(to, &bits, sizeof bits);
-}
+NARROW_ACCESS(e4m3, e4m3, quarters)
+NARROW_ACCESS(e5m2, e5m2, quarters)
+NARROW_ACCESS(binary16, float16, halves)
+NARROW_ACCESS(bfloat16, bfloat16, halves)
 
 #define WIDE_KERNEL(op, name, result)                                                     \
     static void op##_##name(char *out, const char *left, const char *right, size_t bytes) \
@@ -124,6 +128,8 @@ typedef int contest(const char *left, const char *right, bool greater_wins);
     }
 
 #define ITSELF(value) value
+#define E4M3_VALUE(bits) widen_e4m3(bits)[0]
+#define E5M2_VALUE(bits) widen_e5m2(bits)[0]
 #define FLOAT16_VALUE(bits) widen_float16(bits)[0]
 #define BFLOAT16_VALUE(bits) widen_bfloat16(bits)[0]
 
@@ -136,6 +142,8 @@ CONTEST(uint32, uint32_t, ITSELF)
 CONTEST(int64, int64_t, ITSELF)
 CONTEST(uint64, uint64_t, ITSELF)
 CONTEST(int128, int128, ITSELF)
+CONTEST(e4m3, quarters, E4M3_VALUE)
+CONTEST(e5m2, quarters, E5M2_VALUE)
 CONTEST(float16, halves, FLOAT16_VALUE)
 CONTEST(bfloat16, halves, BFLOAT16_VALUE)
 CONTEST(float32, float, ITSELF)
@@ -151,7 +159,8 @@ static contest *const contests[ELEMENT_KINDS] = {
     [ELEMENT_INT128] = contest_int128,     [ELEMENT_FLOAT16] = contest_float16,
     [ELEMENT_BFLOAT16] = contest_bfloat16, [ELEMENT_FLOAT32] = contest_float32,
     [ELEMENT_FLOAT64] = contest_float64,   [ELEMENT_LONG_DOUBLE] = contest_long_double,
-    [ELEMENT_FLOAT128] = contest_float128,
+    [ELEMENT_FLOAT128] = contest_float128, [ELEMENT_FLOAT8_E4M3] = contest_e4m3,
+    [ELEMENT_FLOAT8_E5M2] = contest_e5m2,
 };
 
 HELPER void locate(bool greater_wins, struct pairs pairs, contest *values, contest *indices,
@@ -197,21 +206,6 @@ void kernel_locate(enum op_kind op, const struct pairs *pairs, char *out, const 
     }
 }
 
-enum { bfloat16_bytes = sizeof(halves) };
-
-static float load_bfloat16(const char *from)
-{
-    halves bits;
-    memcpy(&bits, from, sizeof bits);
-    return widen_bfloat16(bits)[0];
-}
-
-static void store_bfloat16(char *to, float value)
-{
-    halves bits = narrow_bfloat16(settle_f32((f32){value}));
-    memcpy(to, &bits, sizeof bits);
-}
-
 #define DIVIDE_INTEGERS(element, type)                        \
     case ELEMENT_##element:                                   \
         for (size_t at = 0; at < bytes; at += sizeof(type)) { \
@@ -240,6 +234,8 @@ void kernel_divide(enum element element, char *numbers, size_t bytes, int diviso
         DIVIDE_INTEGERS(INT64, int64_t);
         DIVIDE_INTEGERS(UINT64, uint64_t);
         DIVIDE_INTEGERS(INT128, int128);
+        DIVIDE_REALS(FLOAT8_E4M3, e4m3);
+        DIVIDE_REALS(FLOAT8_E5M2, e5m2);
         DIVIDE_REALS(FLOAT16, binary16);
         DIVIDE_REALS(BFLOAT16, bfloat16);
         DIVIDE_REALS(FLOAT32, binary32);

@@ -32,6 +32,7 @@ VECTOR(uint64_t, u64);
 VECTOR(float, f32);
 VECTOR(double, f64);
 typedef uint16_t halves __attribute__((vector_size(sizeof(f32) / 2)));
+typedef uint8_t quarters __attribute__((vector_size(sizeof(f32) / 4)));
 
 /* `result` is an expression of the operands `a` and `b`. */
 #define KERNEL(name, type, result)                                                        \
@@ -146,15 +147,56 @@ HELPER halves narrow_float16(f32 x)
 #endif
 }
 
-/* A float has more than twice their digits, so rounding twice gives what rounding once would. */
-#define HALF_KERNELS(h)                                                           \
-    KERNEL(sum_##h, halves, narrow_##h(settle_f32(widen_##h(a) + widen_##h(b))))  \
-    KERNEL(prod_##h, halves, narrow_##h(settle_f32(widen_##h(a) * widen_##h(b)))) \
-    KERNEL(min_##h, halves, narrow_##h(lesser_f32(widen_##h(a), widen_##h(b))))   \
-    KERNEL(max_##h, halves, narrow_##h(greater_f32(widen_##h(a), widen_##h(b))))
+/* The upper half of a binary16. */
+HELPER f32 widen_e5m2(quarters x)
+{
+    return widen_float16(__builtin_convertvector(x, halves) << 8);
+}
 
-HALF_KERNELS(float16)
-HALF_KERNELS(bfloat16)
+/* It has no infinity, and only its last pattern is not a number. */
+HELPER f32 widen_e4m3(quarters x)
+{
+    halves bits = __builtin_convertvector(x, halves), size = bits & 0x7f;
+    halves nan = (halves)(size == 0x7f) & 0x7e00;
+    return widen_float16((bits ^ size) << 8 | size << 7 | nan) * 0x1p8F;
+}
+
+/* To a format with `fraction` bits. Finite numbers saturate at `largest`. */
+HELPER quarters narrow_float8(f32 x, int fraction, unsigned largest, unsigned infinity,
+                              unsigned nan)
+{
+    unsigned bias = (1U << (6 - fraction)) - 1;
+    u32 size = (u32)x & 0x7fffffff;
+    u32 subnormal = (u32)((f32)size + (float)(1 << (24 - bias - fraction))) & 0xff;
+    u32 normal = round_off(size - ((127 - bias) << 23), 23 - fraction);
+    normal = SELECT(u32, normal < largest, normal, (u32){0} + largest);
+    u32 finite = SELECT(u32, size < (128 - bias) << 23, subnormal, normal);
+    u32 beyond = SELECT(u32, size == 0x7f800000, (u32){0} + infinity, (u32){0} + nan);
+    u32 sign = ((u32)x ^ size) >> 24;
+    return __builtin_convertvector(SELECT(u32, size < 0x7f800000, finite, beyond) | sign, quarters);
+}
+
+HELPER quarters narrow_e4m3(f32 x)
+{
+    return narrow_float8(x, 3, 0x7e, 0x7e, 0x7f);
+}
+
+HELPER quarters narrow_e5m2(f32 x)
+{
+    return narrow_float8(x, 2, 0x7b, 0x7c, 0x7e);
+}
+
+/* A float has more than twice their digits, so rounding twice gives what rounding once would. */
+#define NARROW_KERNELS(h, bits)                                                 \
+    KERNEL(sum_##h, bits, narrow_##h(settle_f32(widen_##h(a) + widen_##h(b))))  \
+    KERNEL(prod_##h, bits, narrow_##h(settle_f32(widen_##h(a) * widen_##h(b)))) \
+    KERNEL(min_##h, bits, narrow_##h(lesser_f32(widen_##h(a), widen_##h(b))))   \
+    KERNEL(max_##h, bits, narrow_##h(greater_f32(widen_##h(a), widen_##h(b))))
+
+NARROW_KERNELS(e4m3, quarters)
+NARROW_KERNELS(e5m2, quarters)
+NARROW_KERNELS(float16, halves)
+NARROW_KERNELS(bfloat16, halves)
 
 /* In the order of enum op_kind. */
 #define REAL_ROW(f)                         \
@@ -172,6 +214,7 @@ HALF_KERNELS(bfloat16)
     [ELEMENT_INT16] = INTEGER_ROW(u16, i16), [ELEMENT_UINT16] = INTEGER_ROW(u16, u16),            \
     [ELEMENT_INT32] = INTEGER_ROW(u32, i32), [ELEMENT_UINT32] = INTEGER_ROW(u32, u32),            \
     [ELEMENT_INT64] = INTEGER_ROW(u64, i64), [ELEMENT_UINT64] = INTEGER_ROW(u64, u64),            \
+    [ELEMENT_FLOAT8_E4M3] = REAL_ROW(e4m3), [ELEMENT_FLOAT8_E5M2] = REAL_ROW(e5m2),               \
     [ELEMENT_FLOAT16] = REAL_ROW(float16), [ELEMENT_BFLOAT16] = REAL_ROW(bfloat16),               \
     [ELEMENT_FLOAT32] = REAL_ROW(f32), [ELEMENT_FLOAT64] = REAL_ROW(f64),                         \
     [ELEMENT_COMPLEX_FLOAT16][OP_SUM] = sum_float16, [ELEMENT_COMPLEX_FLOAT32][OP_SUM] = sum_f32, \

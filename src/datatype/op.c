@@ -76,6 +76,19 @@ struct op *op_new(op_function *function, op_large_function *large_function, bool
     return memory_clone(&op, sizeof op);
 }
 
+struct op *op_new_scaled_sum(const struct datatype *type, const void *factor, bool on_device)
+{
+    struct op op = {.kind = OP_SUM,
+                    .commutative = true,
+                    .references = 1,
+                    .name = "a pre-multiplied sum",
+                    .factor_bytes = (int)type->size,
+                    .factor_on_device = on_device ? factor : NULL};
+    if (!on_device)
+        memcpy(&op.factor, factor, op.factor_bytes);
+    return memory_clone(&op, sizeof op);
+}
+
 void op_retain(struct op *op)
 {
     if (!op->predefined)
@@ -128,6 +141,23 @@ void op_divide(const struct buffer *buffer, int divisor)
         kernel_divide(buffer->type->element, piece, bytes, divisor);
         buffer_write(buffer, done, piece, bytes);
     }
+}
+
+enum status op_scale(const struct op *op, const struct buffer *buffer)
+{
+    if (!op->factor_bytes)
+        return OK;
+    char piece[PIECE_BYTES], factors[PIECE_BYTES];
+    TRY(gpu_copy(factors, op->factor_on_device ?: &op->factor, op->factor_bytes));
+    for (size_t filled = op->factor_bytes; filled < sizeof factors; filled *= 2)
+        memcpy(factors + filled, factors, filled);
+    for (size_t done = 0, total = buffer_bytes(buffer); done < total; done += sizeof piece) {
+        size_t bytes = MIN(sizeof piece, total - done);
+        buffer_read(buffer, done, piece, bytes);
+        kernel_run(widest_kernels, OP_PROD, buffer->type->element, piece, piece, factors, bytes);
+        buffer_write(buffer, done, piece, bytes);
+    }
+    return OK;
 }
 
 /* Addresses may be NULL, with a type that holds absolute ones. */

@@ -40,6 +40,11 @@ struct op {
     const char *name;
     op_function *function; /* a user's operator has one of these two */
     op_large_function *large_function;
+
+    /* A sum for which each rank first multiplies its input by a number of its own. */
+    int factor_bytes; /* 0 for any other operator */
+    uint64_t factor;
+    const void *factor_on_device; /* if not NULL, the number is read from here at each use */
 };
 
 /* Ready without any start-up. */
@@ -53,6 +58,10 @@ extern INTERNAL struct op predefined_ops[OP_USER], op_average;
 
 /* One of the functions is NULL. */
 struct op *op_new(op_function *function, op_large_function *large_function, bool commutative);
+
+/* `factor` points to one number of `type`, an integer or a real of at most 8 bytes. The operator is
+ * only for that type, and only for executors that see to op_scale or program_scale. */
+struct op *op_new_scaled_sum(const struct datatype *type, const void *factor, bool on_device);
 
 void op_retain(struct op *op);
 void op_release(struct op *op);
@@ -68,6 +77,10 @@ struct buffer;
 
 /* Divides each integer or real number in its own type. Integers are truncated toward zero. */
 void op_divide(const struct buffer *buffer, int divisor);
+
+/* Multiplies each number in `buffer`, a copy of the input, by the operator's factor if it has one.
+ */
+enum status op_scale(const struct op *op, const struct buffer *buffer);
 
 /* out[i] = left[i] op right[i], for `count` elements laid out as `type` says, in host memory of any
  * alignment. `out` may be `left` or `right`. A user's function runs without the runtime lock. */

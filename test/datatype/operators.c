@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "datatype/buffer.h"
 #include "datatype/construct.h"
 #include "datatype/kernel.h"
 #include "support/random.h"
@@ -69,7 +70,32 @@ static uint16_t encode_half(int digits, double value)
     return (low + up) | (signbit(value) ? 0x8000 : 0);
 }
 
+/* An 8-bit format with this many bits of fraction. With 3, only the last pattern is special. */
+static double decode_quarter(int digits, unsigned bits)
+{
+    if (digits == 2)
+        return decode_half(10, bits << 8);
+    int exponent = (int)(bits >> 3) & 15;
+    double size = ldexp((bits & 7) + (exponent ? 8 : 0), MAX(exponent, 1) - 7 - 3);
+    return (bits & 0x7f) == 0x7f ? NAN : bits & 0x80 ? -size : size;
+}
+
+static uint8_t encode_quarter(int digits, double value)
+{
+    if (isnan(value))
+        return digits == 2 ? 0x7e : 0x7f;
+    unsigned best = 0;
+    for (unsigned bits = 1; bits < 0x80; bits++) {
+        double number = decode_quarter(digits, bits);
+        double middle = (number + decode_quarter(digits, bits - 1)) / 2;
+        if (fabs(value) > middle || (fabs(value) == middle && bits % 2 == 0))
+            best = bits;
+    }
+    return best | (signbit(value) ? 0x80 : 0);
+}
+
 union real {
+    uint8_t quarter;
     uint16_t half;
     float f32;
     double f64;
@@ -79,10 +105,11 @@ union real {
 
 static size_t real_bytes(enum element element)
 {
-    return element <= ELEMENT_BFLOAT16  ? 2
-           : element == ELEMENT_FLOAT32 ? 4
-           : element == ELEMENT_FLOAT64 ? 8
-                                        : 16;
+    return element <= ELEMENT_FLOAT8_E5M2 ? 1
+           : element <= ELEMENT_BFLOAT16  ? 2
+           : element == ELEMENT_FLOAT32   ? 4
+           : element == ELEMENT_FLOAT64   ? 8
+                                          : 16;
 }
 
 static float128 load_real(enum element element, const char *from)
@@ -90,6 +117,9 @@ static float128 load_real(enum element element, const char *from)
     union real real;
     memcpy(&real, from, real_bytes(element));
     switch (element) {
+    case ELEMENT_FLOAT8_E4M3:
+    case ELEMENT_FLOAT8_E5M2:
+        return decode_quarter(element == ELEMENT_FLOAT8_E4M3 ? 3 : 2, real.quarter);
     case ELEMENT_FLOAT16:
         return decode_half(10, real.half);
     case ELEMENT_BFLOAT16:
@@ -111,6 +141,10 @@ static void store_real(enum element element, char *to, float128 value)
     if (value != value)
         value = NAN;
     switch (element) {
+    case ELEMENT_FLOAT8_E4M3:
+    case ELEMENT_FLOAT8_E5M2:
+        real.quarter = encode_quarter(element == ELEMENT_FLOAT8_E4M3 ? 3 : 2, (double)value);
+        break;
     case ELEMENT_FLOAT16:
         real.half = encode_half(10, (double)value);
         break;
@@ -262,7 +296,7 @@ UNIT_TEST(every_operator_type_and_instruction_set_gives_the_models_bits)
         }
     }
     /* Integers, reals, complex numbers, logicals, and MPI_BYTE. */
-    ck_assert_int_eq(checked, 28 * 10 + 11 * 4 + 12 * 2 + 8 * 3 + 3);
+    ck_assert_int_eq(checked, 28 * 10 + 13 * 4 + 12 * 2 + 8 * 3 + 3);
 }
 
 UNIT_TEST(every_half_precision_number_rounds_to_nearest_even)
@@ -288,6 +322,42 @@ UNIT_TEST(every_half_precision_number_rounds_to_nearest_even)
                           predefined_ops[op].name, type->name, sets[set]->name);
         }
     }
+}
+
+UNIT_TEST(every_pair_of_8_bit_reals_rounds_to_nearest_even_or_saturates)
+{
+    enum { ALL = 1 << 16 };
+    static char left[ALL], right[ALL], out[ALL];
+    for (int i = 0; i < ALL; i++) {
+        left[i] = (char)i;
+        right[i] = (char)(i >> 8);
+    }
+    for (int round = 0; round < 4; round++) {
+        struct datatype *type = &predefined_datatypes[TYPE_FLOAT8_E4M3 + round % 2];
+        enum op_kind op = round / 2 ? OP_PROD : OP_SUM;
+        op_reduce(&predefined_ops[op], type, out, left, right, ALL);
+        for (int i = 0; i < ALL; i++) {
+            double a = decode_quarter(3 - round % 2, i & 0xff);
+            double b = decode_quarter(3 - round % 2, i >> 8);
+            if (i >> 8 <= (i & 0xff) &&
+                (uint8_t)out[i] != encode_quarter(3 - round % 2, op == OP_SUM ? a + b : a * b))
+                ck_abort_msg("%s of %g and %g as %s", predefined_ops[op].name, a, b, type->name);
+        }
+    }
+}
+
+UNIT_TEST(a_scaled_sum_multiplies_every_number_by_its_factor)
+{
+    enum { COUNT = 5000 };
+    static float numbers[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        numbers[i] = (float)i;
+    struct op *op = op_new_scaled_sum(datatype_float, &(float){0.25F}, false);
+    struct buffer buffer = {(char *)numbers, COUNT - 1, datatype_float, MEMORY_HOST};
+    ck_assert(op_scale(op, &buffer) == OK && op_scale(op_sum, &buffer) == OK);
+    for (int i = 0; i < COUNT; i++)
+        ck_assert(numbers[i] == (float)i * (i < COUNT - 1 ? 0.25F : 1));
+    op_release(op);
 }
 
 static void store_number(const struct datatype *type, char *to, int value)

@@ -91,7 +91,7 @@ TEST_ON_REQUEST(rounding_is_that_of_the_host)
     MPI_Comm pair;
     CHECK_OK(MPI_Comm_split(MPI_COMM_WORLD, world_rank < 2 ? 0 : MPI_UNDEFINED, 0, &pair));
     uint64_t state = random_seed() + world_rank, bits[WORDS], from_device[WORDS];
-    for (enum number number = FLOAT16; pair != MPI_COMM_NULL && number < NUMBERS; number++)
+    for (enum number number = FLOAT8_E4M3; pair != MPI_COMM_NULL && number < NUMBERS; number++)
         for (enum operation operation = 0; operation < OPERATIONS; operation++) {
             for (int i = 0; i < WORDS; i++)
                 bits[i] = random_next(&state);

@@ -6,9 +6,10 @@
 #include "gpu/calls.h"
 #include "support/random.h"
 
-const MPI_Datatype types[NUMBERS] = {MPI_INT8_T,     MPI_UINT8_T,   MPI_INT16_T, MPI_UINT16_T,
-                                     MPI_INT32_T,    MPI_UINT32_T,  MPI_INT64_T, MPI_UINT64_T,
-                                     MPIX_C_FLOAT16, MPIX_BFLOAT16, MPI_FLOAT,   MPI_DOUBLE};
+const MPI_Datatype types[NUMBERS] = {
+    MPI_INT8_T,     MPI_UINT8_T,   MPI_INT16_T,  MPI_UINT16_T,     MPI_INT32_T,
+    MPI_UINT32_T,   MPI_INT64_T,   MPI_UINT64_T, MPIX_FLOAT8_E4M3, MPIX_FLOAT8_E5M2,
+    MPIX_C_FLOAT16, MPIX_BFLOAT16, MPI_FLOAT,    MPI_DOUBLE};
 const MPI_Op ops[OPERATIONS] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPIX_AVG};
 
 static int call(const struct example *example, const void *input, void *output, MPI_Comm comm)

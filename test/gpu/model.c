@@ -11,7 +11,7 @@ enum { GUARD_BYTES = 64, GUARD = 0x5a };
 
 size_t number_bytes(enum number number)
 {
-    static const size_t bytes[NUMBERS] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+    static const size_t bytes[NUMBERS] = {1, 1, 2, 2, 4, 4, 8, 8, 1, 1, 2, 2, 4, 8};
     return bytes[number];
 }
 
@@ -36,14 +36,16 @@ static __int128 integer_input(const struct example *example, int rank, size_t in
                 example->number);
 }
 
-/* Sums and products of up to 12 of these are exact in every format. */
+/* Sums and products of up to 12 of these are exact in every format; in those of 8 bits, of 8. */
 static double real_input(const struct example *example, int rank, size_t index)
 {
     static const double special[] = {0.0, -0.0, 0.0, -0.0, 0.0, -0.0, INFINITY, -INFINITY, NAN};
     static const double plain[] = {0.5, 1, 2, -0.5, -1, -2};
     uint64_t bits = random_input(example, rank, index);
     if (index % 7 == 5)
-        return special[bits % 9];
+        return example->number == FLOAT8_E4M3 && isinf(special[bits % 9]) ? 0 : special[bits % 9];
+    if (example->number < FLOAT16)
+        return (bits % 2 ? 1 : -1) * (example->operation == PRODUCT && bits & 2 ? 2 : 1);
     return plain[bits % 6] * (rank == 0 ? 1 + (bits >> 8) % 7 : 1);
 }
 
@@ -55,17 +57,23 @@ static uint64_t real_bits(double value, enum number number)
         return bits;
     }
     /* To the nearest, and ties to even. Nothing here is subnormal, or overflows. */
-    int digits = number == FLOAT32 ? 24 : number == FLOAT16 ? 11 : 8, power = 0;
+    static const int all_digits[] = {[FLOAT8_E4M3] = 4, 3, 11, 8, 24};
+    int digits = all_digits[number], power = 0;
     if (isfinite(value)) {
         double fraction = frexp(value, &power);
         value = ldexp(nearbyint(ldexp(fraction, digits)), power - digits);
     }
     uint32_t bits;
     memcpy(&bits, &(float){isnan(value) ? NAN : (float)value}, sizeof bits);
-    if (number != FLOAT16)
+    if (number == FLOAT8_E4M3)
+        return isnan(value) ? 0x7f
+                            : (bits >> 24 & 0x80) |
+                                  (value == 0 ? 0 : ((bits >> 20) - ((127 - 7) << 3)) & 0x7f);
+    if (number > FLOAT16)
         return number == FLOAT32 ? bits : bits >> 16;
     uint32_t exponent = value == 0 ? 0 : isfinite(value) ? (bits >> 23 & 0xff) - 127 + 15 : 31;
-    return (bits >> 16 & 0x8000) | exponent << 10 | (bits >> 13 & 0x3ff);
+    uint32_t half = (bits >> 16 & 0x8000) | exponent << 10 | (bits >> 13 & 0x3ff);
+    return number == FLOAT16 ? half : half >> 8;
 }
 
 static double reduce_reals(enum operation operation, double a, double b)
@@ -85,24 +93,37 @@ static __int128 reduce_integers(enum operation operation, __int128 a, __int128 b
 
 static uint64_t input_at(const struct example *example, int rank, size_t index)
 {
-    if (example->number >= FLOAT16)
+    if (example->number >= FLOAT8_E4M3)
         return real_bits(real_input(example, rank, index), example->number);
     return (uint64_t)integer_input(example, rank, index);
+}
+
+static int factor_of(const struct example *example, int rank)
+{
+    return !example->scaled ? 1 : rank == 0 ? 2 : rank % 2 ? -1 : 1;
+}
+
+uint64_t example_factor(const struct example *example, int rank)
+{
+    int factor = factor_of(example, rank);
+    return example->number >= FLOAT8_E4M3 ? real_bits(factor, example->number) : (uint64_t)factor;
 }
 
 static uint64_t fold(const struct example *example, int ranks, size_t index)
 {
     enum operation operation = example->operation == AVERAGE ? SUM : example->operation;
     int divisor = example->operation == AVERAGE ? ranks : 1;
-    if (example->number >= FLOAT16) {
-        double value = real_input(example, 0, index);
+    if (example->number >= FLOAT8_E4M3) {
+        double value = factor_of(example, 0) * real_input(example, 0, index);
         for (int rank = 1; rank < ranks; rank++)
-            value = reduce_reals(operation, value, real_input(example, rank, index));
+            value = reduce_reals(operation, value,
+                                 factor_of(example, rank) * real_input(example, rank, index));
         return real_bits(value / divisor, example->number);
     }
-    __int128 value = integer_input(example, 0, index);
+    __int128 value = factor_of(example, 0) * integer_input(example, 0, index);
     for (int rank = 1; rank < ranks; rank++)
-        value = reduce_integers(operation, value, integer_input(example, rank, index));
+        value = reduce_integers(operation, value,
+                                factor_of(example, rank) * integer_input(example, rank, index));
     return (uint64_t)(wrap((uint64_t)value, example->number) / divisor);
 }
 

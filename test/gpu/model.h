@@ -5,11 +5,12 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* clang-format off */
 enum number {
     INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64,
-    FLOAT16, BFLOAT16, FLOAT32, FLOAT64, NUMBERS
+    FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, BFLOAT16, FLOAT32, FLOAT64, NUMBERS
 };
 /* clang-format on */
 
@@ -25,6 +26,7 @@ struct example {
     bool host_input, host_output;
     enum collective collective;
     int root;
+    bool scaled; /* each rank's input counts example_factor times */
 };
 
 struct buffers {
@@ -32,6 +34,8 @@ struct buffers {
 };
 
 size_t number_bytes(enum number number);
+
+uint64_t example_factor(const struct example *example, int rank);
 
 /* The input ends where its allocation does, and the output has guard bytes on both sides. */
 struct buffers example_prepare(const struct example *example, int rank, int ranks);

@@ -29,6 +29,7 @@ struct crew {
     char *scratch[MAX_RANKS];
     struct kernel_work works[MAX_RANKS];
     struct kernel_work *works_on_device;
+    uint64_t *factors; /* on the device */
     struct launch_shape shape;
 };
 
@@ -51,6 +52,7 @@ static struct crew *new_crew(int size, int channels, size_t slot_bytes)
     *crew = (struct crew){size, placement_new(size, hosts),
                           .plan = {.channels = params.gpu_channels, .slice = slot_bytes}};
     crew->works_on_device = device_new(NULL, sizeof crew->works);
+    crew->factors = device_new(NULL, size * sizeof *crew->factors);
     for (int rank = 0; rank < size; rank++)
         crew->scratch[rank] = device_new(NULL, program_scratch_bytes());
     return crew;
@@ -72,6 +74,7 @@ static void free_crew(struct crew *crew)
                 device_free(crew->ends[owner][neighbour]);
     }
     device_free(crew->works_on_device);
+    device_free(crew->factors);
     free(crew->placement);
     free(crew);
 }
@@ -84,6 +87,17 @@ static uint64_t end_of_link(struct crew *crew, int owner, int neighbour)
         CU(cuMemsetD8, (CUdeviceptr)*end, 0, program_layout().bulk_slots_at);
     }
     return (uintptr_t)*end;
+}
+
+/* Odd ranks have their factor in device memory. */
+static void scale(struct crew *crew, int rank, const struct example *example)
+{
+    uint64_t factor = example_factor(example, rank), *on_device = crew->factors + rank;
+    CU(cuMemcpyHtoD, (CUdeviceptr)on_device, &factor, sizeof factor);
+    struct datatype type = {.size = (int64_t)number_bytes(example->number)};
+    struct op *op = op_new_scaled_sum(&type, rank % 2 ? on_device : &factor, rank % 2);
+    program_scale(&crew->works[rank], op);
+    op_release(op);
 }
 
 static void assign(struct crew *crew, int rank, const struct example *example,
@@ -109,6 +123,8 @@ static void assign(struct crew *crew, int rank, const struct example *example,
     work->number = example->number;
     work->operation = example->operation == AVERAGE ? SUM : example->operation;
     work->divisor = example->operation == AVERAGE ? crew->size : 0;
+    if (example->scaled)
+        scale(crew, rank, example);
     for (unsigned i = 0; i < program.work.link_count; i++)
         work->links[i] = (struct kernel_link){end_of_link(crew, rank, program.neighbours[i]),
                                               end_of_link(crew, program.neighbours[i], rank)};
@@ -142,9 +158,13 @@ static void check(struct crew *crew, struct example example)
 
 static void check_types(struct crew *crew, enum collective collective)
 {
-    for (enum number number = 0; number < NUMBERS; number++)
+    for (enum number number = 0; number < NUMBERS; number++) {
         for (enum operation operation = 0; operation < OPERATIONS; operation++)
             check(crew, (struct example){number, operation, 157, .collective = collective});
+        if (crew->size < MAX_RANKS || number_bytes(number) > 1) /* else the sum is not exact */
+            check(crew,
+                  (struct example){number, SUM, 157, .collective = collective, .scaled = true});
+    }
 }
 
 /* Enough for every FIFO to go round, whether or not the algorithm cuts the vector. */
@@ -162,6 +182,10 @@ static void check_plan(struct crew *crew, enum collective collective)
     check(crew,
           (struct example){INT8, AVERAGE, 333, 1, 4, .collective = collective, .root = last / 2});
     check(crew, (struct example){FLOAT64, LEAST, 1, .collective = collective});
+    if (coll_reduces(kinds[collective]))
+        check(crew,
+              (struct example){INT32, SUM, 99, .in_place = crew->plan.protocol == PROTOCOL_BULK,
+                               .collective = collective, .scaled = true});
 }
 
 static void check_algorithms(int size, bool all)

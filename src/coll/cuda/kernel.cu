@@ -1,9 +1,11 @@
-/* The kernel: each block walks a rank's passes, through FIFOs in its own and its peers' memory. */
+/* The kernel: each block walks a rank's passes, through FIFOs in its own and its peers' memory.
+ *
+ * While the movers have one slice, the watchers hand on the one before and prepare the next. So the
+ * movers wait for no fence and no counter, and all meet at one barrier for each slice. */
 #include "coll/cuda/transfer.cuh"
 
-constexpr int WARP = 32;
-static_assert(KERNEL_MAX_ENDS <= WARP && KERNEL_MAX_LINKS <= WARP && 2 * WARP <= KERNEL_MIN_THREADS,
-              "each end of a pass, and each FIFO, needs a thread");
+static_assert(KERNEL_MAX_ENDS <= KERNEL_WARP && KERNEL_MAX_LINKS <= KERNEL_WARP,
+              "each end of a pass, and each FIFO, needs a watcher");
 
 /* A slice of each chunk, and its place among those that are in flight together. */
 struct slice {
@@ -11,12 +13,36 @@ struct slice {
     unsigned place;
 };
 
+/* This block's FIFO of a link, one way. */
+struct fifo {
+    fifo_counters *near, *far;
+    uint64_t slots;
+    uint64_t step;  /* of its next use */
+    uint64_t limit; /* the steps below are known to have their slot free, or full */
+};
+
 /* One use of a FIFO, by the thread that watches it. */
 struct turn {
-    fifo_counters *near, *far; /* NULL if the thread has no FIFO */
+    static constexpr uint32_t NONE = ~0U;
+    uint32_t link, bytes;
     uint64_t step;
-    bool sends, flagged, proxied;
 };
+
+static __shared__ fifo fifos[2][KERNEL_MAX_LINKS]; /* those that receive, and those that send */
+static __shared__ turn turns[2][KERNEL_WATCHERS];  /* of even slices, and of odd ones */
+static __shared__ spot spots[2][KERNEL_WATCHERS];
+static __shared__ volatile unsigned mover_gave_up;
+
+/* The first warp of watchers has the sources of a pass, and the second its destinations. */
+DEVICE bool watches_sends()
+{
+    return threadIdx.x >= KERNEL_WARP;
+}
+
+DEVICE bool is_flagged(const kernel_work &work, unsigned link)
+{
+    return work.flagged_links >> link & 1;
+}
 
 /* The last chunks may be short or empty. Their slices still take a slot, on both sides alike. */
 DEVICE unsigned slice_length(const kernel_work &work, unsigned chunk, uint64_t offset)
@@ -34,124 +60,167 @@ DEVICE spot spot_in_memory(const kernel_work &work, kernel_place place, slice pa
     }
     uint64_t address = (place.area == AREA_INPUT ? work.input : work.output) +
                        place.index * work.chunk_bytes + part.offset;
+    if (place.is_input && work.scaling != SCALING_NONE)
+        return {address, spot::SCALED};
     return {address, (address | bytes) % VECTOR_BYTES == 0 ? spot::WHOLE : spot::RAGGED};
 }
 
-DEVICE turn begin_turn(const kernel_work &work, unsigned link, bool sends)
+DEVICE spot spot_in_fifo(const kernel_work &work, turn use)
 {
-    bool flagged = work.flagged_links >> link & 1;
-    unsigned fifo = (flagged ? FIFO_FLAGGED : FIFO_BULK) * work.layout.channels + blockIdx.x;
-    fifo_counters *near = (fifo_counters *)work.links[link].near + fifo;
-    return {near,
-            (fifo_counters *)work.links[link].far + fifo,
-            __ldcg(sends ? &near->sent : &near->received),
-            sends,
-            flagged,
-            (work.proxied_links >> link & 1) != 0};
+    uint64_t slots = fifos[watches_sends()][use.link].slots;
+    unsigned slot = use.step % FIFO_SLOTS;
+    if (!is_flagged(work, use.link))
+        return {slots + slot * work.layout.slot_bytes, spot::WHOLE};
+    bool renews = watches_sends() && use.step % FLAG_RENEWAL >= FLAG_RENEWAL - FIFO_SLOTS;
+    return {slots + slot * work.layout.flagged_slot_bytes, renews ? spot::RENEWED : spot::FLAGGED,
+            (uint32_t)use.step + 1};
 }
 
-DEVICE spot spot_in_fifo(const kernel_work &work, unsigned link, turn use)
+DEVICE fifo open_fifo(const kernel_work &work, unsigned link)
 {
-    uint64_t end = use.sends ? work.links[link].far : work.links[link].near;
-    uint64_t slot = blockIdx.x * FIFO_SLOTS + use.step % FIFO_SLOTS;
-    if (!use.flagged)
-        return {end + work.layout.bulk_slots_at + slot * work.layout.slot_bytes, spot::WHOLE};
-    bool renews = use.sends && use.step % FLAG_RENEWAL >= FLAG_RENEWAL - FIFO_SLOTS;
-    return {end + work.layout.flagged_slots_at + slot * work.layout.flagged_slot_bytes,
-            renews ? spot::RENEWED : spot::FLAGGED, (uint32_t)use.step + 1};
+    const end_layout &layout = work.layout;
+    bool sends = watches_sends(), flagged = is_flagged(work, link);
+    unsigned index = (flagged ? FIFO_FLAGGED : FIFO_BULK) * layout.channels + blockIdx.x;
+    kernel_link ends = work.links[link];
+    fifo_counters *near = (fifo_counters *)ends.near + index;
+    uint64_t slots = (uint64_t)blockIdx.x * FIFO_SLOTS;
+    slots = flagged ? layout.flagged_slots_at + slots * layout.flagged_slot_bytes
+                    : layout.bulk_slots_at + slots * layout.slot_bytes;
+    return {near, (fifo_counters *)ends.far + index, (sends ? ends.far : ends.near) + slots,
+            __ldcg(sends ? &near->sent : &near->received), flagged && !sends ? UINT64_MAX : 0};
 }
 
-/* Until the slot is free, or full. False if the launch is aborted first. */
-DEVICE bool await_turn(const kernel_work &work, turn use)
+/* Finds the spot of this watcher's end of the pass. */
+DEVICE turn begin_turn(const kernel_work &work, kernel_pass pass, slice part, unsigned bytes,
+                       spot &found)
 {
-    if (use.flagged && !use.sends)
-        return true;
-    const uint64_t *counter = use.sends ? &use.near->freed : &use.near->filled;
-    for (unsigned spins = 1; load_acquire(counter) + (use.sends ? FIFO_SLOTS : 0) <= use.step;
-         spins++)
-        if (must_give_up(work, spins))
-            return false;
-    return true;
-}
-
-DEVICE void end_turn(turn use, unsigned bytes)
-{
-    if (use.sends && use.proxied)
-        __stcg(&use.far->lengths[use.step % FIFO_SLOTS], bytes);
-    if (!use.flagged)
-        store_release(use.sends ? &use.far->filled : &use.far->freed, use.step + 1);
-    else if (!use.sends) /* its loads have ended, as the block has seen their flags */
-        store_relaxed(&use.far->freed, use.step + 1);
-    __stcg(use.sends ? &use.near->sent : &use.near->received, use.step + 1);
-}
-
-/* The first warp finds the spots of the sources, and the second those of the destinations. A FIFO
- * always has the same thread, so that its steps follow each other without a further barrier. */
-DEVICE turn find_spots(const kernel_work &work, kernel_pass pass, slice part, unsigned bytes,
-                       spot *spots)
-{
-    bool sends = threadIdx.x >= WARP;
-    const kernel_place *places = &work.places[pass.first_place + (sends ? pass.sources : 0)];
-    unsigned lane = threadIdx.x % WARP, count = sends ? pass.destinations : pass.sources,
-             own = count;
-    spots += sends ? KERNEL_MAX_ENDS : 0;
-    if (lane < count && places[lane].area != AREA_LINK)
-        spots[lane] = spot_in_memory(work, places[lane], part, bytes);
-#pragma unroll 1
-    for (unsigned end = 0; lane < work.link_count && end < count; end++)
-        if (places[end].area == AREA_LINK && places[end].index == lane)
-            own = end;
-    if (own == count)
-        return {};
-    turn use = begin_turn(work, lane, sends);
-    spots[own] = spot_in_fifo(work, lane, use);
+    bool sends = watches_sends();
+    unsigned end = threadIdx.x % KERNEL_WARP;
+    if (end >= (sends ? pass.destinations : pass.sources))
+        return {turn::NONE};
+    kernel_place place = work.places[pass.first_place + (sends ? pass.sources : 0) + end];
+    if (place.area != AREA_LINK) {
+        found = spot_in_memory(work, place, part, bytes);
+        return {turn::NONE};
+    }
+    turn use = {place.index, bytes, fifos[sends][place.index].step};
+    found = spot_in_fifo(work, use);
     return use;
 }
 
-/* Does a pass on one slice. False, in all threads, if aborted. */
-DEVICE bool run_pass(const kernel_work &work, kernel_pass pass, slice part)
+/* Whether the slot is free, or full. If this `waits`, false only when the launch is aborted. */
+DEVICE bool has_slot(const kernel_work &work, turn use, bool waits)
 {
-    __shared__ spot spots[2 * KERNEL_MAX_ENDS];
+    bool sends = watches_sends();
+    fifo &own = fifos[sends][use.link];
+    for (unsigned spins = 0; own.limit <= use.step; spins++) {
+        if (spins && (!waits || must_give_up(work, spins)))
+            return false;
+        own.limit =
+            load_acquire(sends ? &own.near->freed : &own.near->filled) + (sends ? FIFO_SLOTS : 0);
+    }
+    own.step = use.step + 1;
+    return true;
+}
+
+/* After the barrier at which the movers were done with it. */
+DEVICE void end_turn(const kernel_work &work, turn use)
+{
+    if (use.link == turn::NONE || mover_gave_up)
+        return;
+    bool sends = watches_sends();
+    const fifo &own = fifos[sends][use.link];
+    if (sends && work.proxied_links >> use.link & 1)
+        __stcg(&own.far->lengths[use.step % FIFO_SLOTS], use.bytes);
+    if (!is_flagged(work, use.link))
+        store_release(sends ? &own.far->filled : &own.far->freed, use.step + 1);
+    else if (!sends) /* its loads have ended, as the block has seen their flags */
+        store_relaxed(&own.far->freed, use.step + 1);
+    __stcg(sends ? &own.near->sent : &own.near->received, use.step + 1);
+}
+
+/* Begins a pass on one slice, and ends the one before. If a slot is not ready at the first look,
+ * its peer may be waiting for that end, so the wait comes after it. False, in all threads, if
+ * aborted. */
+DEVICE bool run_pass(const kernel_work &work, kernel_pass pass, slice part, unsigned odd)
+{
     unsigned bytes = slice_length(work, pass.chunk, part.offset);
-    turn use = threadIdx.x < 2 * WARP ? find_spots(work, pass, part, bytes, spots) : turn{};
-    bool ready = !use.near || await_turn(work, use);
-    if (!__syncthreads_and(ready))
-        return false;
-    if (!__syncthreads_and(move(work, pass, spots, spots + KERNEL_MAX_ENDS, bytes)))
-        return false;
-    if (use.near)
-        end_turn(use, bytes);
+    bool watches = threadIdx.x < KERNEL_WATCHERS;
+    turn use = {turn::NONE};
+    if (watches)
+        use = turns[odd][threadIdx.x] =
+            begin_turn(work, pass, part, bytes, spots[odd][threadIdx.x]);
+#pragma unroll 1
+    for (bool waits = false;; waits = true) {
+        bool ready =
+            __syncthreads_and(use.link == turn::NONE ? !mover_gave_up : has_slot(work, use, waits));
+        if (watches && !waits)
+            end_turn(work, turns[!odd][threadIdx.x]);
+        if (ready)
+            break;
+        if (waits)
+            return false;
+    }
+    if (!watches && !move(work, pass, spots[odd], spots[odd] + KERNEL_WARP, bytes))
+        mover_gave_up = true;
     return true;
 }
 
 DEVICE void run_passes(const kernel_work &work)
 {
-    unsigned strand = blockIdx.x % work.strands;
+    unsigned strand = blockIdx.x % work.strands, odd = 0;
     uint64_t stride = (uint64_t)(gridDim.x / work.splits) * work.slice_bytes;
     for (uint64_t first = (uint64_t)(blockIdx.x / work.splits) * work.slice_bytes;
-         first < work.chunk_bytes; first += SLICES_PER_PASS * stride)
+         first < work.chunk_bytes + work.most_lag * SLICES_PER_PASS * stride;
+         first += SLICES_PER_PASS * stride)
         for (unsigned i = 0; i < work.pass_count; i++) {
             kernel_pass pass = work.passes[i];
+            /* Until a pass that lags has begun, its offset wraps round to beyond the chunk. */
 #pragma unroll 1
-            for (slice part = {first, 0}; pass.strand == strand && part.place < SLICES_PER_PASS &&
-                                          part.offset < work.chunk_bytes;
-                 part = {part.offset + stride, part.place + 1})
-                if (!run_pass(work, pass, part))
+            for (slice part = {first - pass.lag * SLICES_PER_PASS * stride, 0};
+                 pass.strand == strand && part.place < SLICES_PER_PASS &&
+                 part.offset < work.chunk_bytes;
+                 part = {part.offset + stride, part.place + 1}, odd = !odd)
+                if (!run_pass(work, pass, part, odd))
                     return;
         }
+    __syncthreads();
+    if (threadIdx.x < KERNEL_WATCHERS)
+        end_turn(work, turns[!odd][threadIdx.x]);
 }
 
-extern "C" __global__
-__launch_bounds__(KERNEL_MAX_THREADS) void plait_run_passes(const __grid_constant__ kernel_work own,
-                                                            const kernel_work *several)
+/* All loads come before the first store, so that their latencies overlap. */
+DEVICE void copy_work(kernel_work &to, const kernel_work &from)
+{
+    constexpr unsigned WORDS = sizeof to / sizeof(uint64_t), LEAST = KERNEL_WATCHERS + KERNEL_WARP;
+    uint64_t words[(WORDS + LEAST - 1) / LEAST];
+    auto word_in = [](const kernel_work &work, unsigned at) {
+        return __builtin_assume_aligned((const char *)&work + at * sizeof(uint64_t),
+                                        alignof(uint64_t));
+    };
+#pragma unroll
+    for (unsigned i = 0, at = threadIdx.x; i * LEAST < WORDS; i++, at += blockDim.x)
+        if (at < WORDS)
+            memcpy(&words[i], word_in(from, at), sizeof *words);
+#pragma unroll
+    for (unsigned i = 0, at = threadIdx.x; i * LEAST < WORDS; i++, at += blockDim.x)
+        if (at < WORDS)
+            memcpy(word_in(to, at), &words[i], sizeof *words);
+}
+
+extern "C" __global__ __launch_bounds__(KERNEL_MAX_THREADS, 1) void plait_run_passes(
+    const __grid_constant__ kernel_work own, const kernel_work *several)
 {
     __shared__ kernel_work work;
-#pragma unroll 1
-    for (unsigned at = threadIdx.x * sizeof(uint64_t); at < sizeof work;
-         at += blockDim.x * sizeof(uint64_t)) {
-        const char *from = (const char *)(several ? &several[blockIdx.y] : &own);
-        memcpy(__builtin_assume_aligned((char *)&work + at, sizeof(uint64_t)),
-               __builtin_assume_aligned(from + at, sizeof(uint64_t)), sizeof(uint64_t));
+    copy_work(work, several ? several[blockIdx.y] : own);
+    if (threadIdx.x == 0)
+        mover_gave_up = false;
+    __syncthreads();
+    if (threadIdx.x < KERNEL_WATCHERS) {
+        unsigned link = threadIdx.x % KERNEL_WARP;
+        turns[1][threadIdx.x].link = turn::NONE;
+        if (link < work.link_count)
+            fifos[watches_sends()][link] = open_fifo(work, link);
     }
     __syncthreads();
     run_passes(work);

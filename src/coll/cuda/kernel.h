@@ -7,8 +7,10 @@
 #define KERNEL_NAME "plait_run_passes"
 
 enum {
-    KERNEL_MIN_THREADS = 64,
-    KERNEL_MAX_THREADS = 512,
+    KERNEL_WARP = 32,
+    KERNEL_WATCHERS = 2 * KERNEL_WARP, /* a block's first threads, which attend to the FIFOs */
+    KERNEL_MAX_MOVERS = 512,           /* the others, in whole warps, which move the data */
+    KERNEL_MAX_THREADS = KERNEL_WATCHERS + KERNEL_MAX_MOVERS,
     KERNEL_MAX_LINKS = 16,
     KERNEL_MAX_PASSES = 160,
     KERNEL_MAX_PLACES = 4 * KERNEL_MAX_PASSES,
@@ -59,7 +61,9 @@ struct kernel_link {
 enum kernel_area { AREA_INPUT, AREA_OUTPUT, AREA_SCRATCH, AREA_LINK };
 
 struct kernel_place {
-    uint8_t area, index;
+    uint8_t area : 7;
+    uint8_t is_input : 1; /* in place, so is a chunk of the output that no pass has stored yet */
+    uint8_t index;
 };
 
 /* A schedule's struct pass. */
@@ -69,7 +73,7 @@ struct kernel_pass {
     uint8_t chunk; /* whose length it has */
     uint8_t strand;
     uint8_t completes; /* the value is a result of the collective, formed here */
-    uint8_t unused;
+    uint8_t lag;       /* it runs this many rounds of SLICES_PER_PASS behind the first pass */
 };
 
 enum kernel_number {
@@ -81,6 +85,8 @@ enum kernel_number {
     NUMBER_UINT32,
     NUMBER_INT64,
     NUMBER_UINT64,
+    NUMBER_FLOAT8_E4M3,
+    NUMBER_FLOAT8_E5M2,
     NUMBER_FLOAT16,
     NUMBER_BFLOAT16,
     NUMBER_FLOAT32,
@@ -88,6 +94,9 @@ enum kernel_number {
 };
 
 enum kernel_operator { OPERATOR_SUM, OPERATOR_PRODUCT, OPERATOR_MIN, OPERATOR_MAX };
+
+/* Whether a rank's input is multiplied first, and how `factor` gives the number. */
+enum kernel_scaling { SCALING_NONE, SCALING_BY_VALUE, SCALING_BY_ADDRESS };
 
 /* One rank's part in one collective. The buffers are cut into chunks, and chunks into slices that
  * fit a slot. Block b has channel b of every link, and so waits only for block b of other ranks.
@@ -101,9 +110,11 @@ struct kernel_work {
     uint64_t scratch;    /* FIFO_SLOTS bulk slots for each channel */
     uint64_t abort_flag; /* of a uint32_t: every wait ends once it is not 0 */
     uint64_t bytes, chunk_bytes;
+    uint64_t factor;
+    uint32_t scaling, factor_bytes;
     struct end_layout layout;
     uint32_t slice_bytes;
-    uint32_t strands, splits;
+    uint32_t strands, splits, most_lag;
     uint32_t number, operation;
     uint32_t divisor;                      /* of the results, for an average; or 0 */
     uint16_t flagged_links, proxied_links; /* a bit for each */

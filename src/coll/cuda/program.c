@@ -6,8 +6,8 @@
 #include "coll/pass.h"
 
 enum {
-    /* The most data in a flagged slot: a vector for each thread of a full block. */
-    FLAGGED_SLICE = KERNEL_MAX_THREADS * VECTOR_BYTES,
+    /* The most data in a flagged slot: a vector for each mover of a full block. */
+    FLAGGED_SLICE = KERNEL_MAX_MOVERS * VECTOR_BYTES,
     /* Scratch has room for so many cells if slices fill their slots. */
     FULL_CELLS = FIFO_SLOTS / SLICES_PER_PASS,
 };
@@ -81,16 +81,26 @@ static void add_place(struct program *program, struct cells *cells, struct pass_
     need_room(program, work->place_count < KERNEL_MAX_PLACES, "places");
     struct kernel_place *place = &work->places[work->place_count++];
     if (end.peer != NOBODY)
-        *place = (struct kernel_place){AREA_LINK, link_to(program, end.peer)};
+        *place = (struct kernel_place){AREA_LINK, .index = link_to(program, end.peer)};
     else if (end.span.area >= SCRATCH)
-        *place = (struct kernel_place){AREA_SCRATCH, cell_of(program, cells, end.span)};
+        *place = (struct kernel_place){AREA_SCRATCH, .index = cell_of(program, cells, end.span)};
     else
         *place = (struct kernel_place){end.span.area == INPUT ? AREA_INPUT : AREA_OUTPUT,
-                                       end.span.first};
+                                       .index = end.span.first};
 }
 
-static struct kernel_pass *add_pass(struct program *program, struct cells *cells,
-                                    const struct pass *pass, int strand)
+/* The operators commute, and a load from memory can be in flight while a link is polled. */
+static void put_memory_first(struct pass *pass)
+{
+    struct pass_end first = pass->sources[0];
+    if (pass->source_count > 1 && first.peer != NOBODY && pass->sources[1].peer == NOBODY) {
+        pass->sources[0] = pass->sources[1];
+        pass->sources[1] = first;
+    }
+}
+
+static struct kernel_pass *add_pass(struct program *program, struct cells *cells, struct pass *pass,
+                                    int strand)
 {
     struct kernel_work *work = &program->work;
     need_room(program, work->pass_count < KERNEL_MAX_PASSES, "passes");
@@ -100,11 +110,59 @@ static struct kernel_pass *add_pass(struct program *program, struct cells *cells
                                   .destinations = pass->destination_count,
                                   .chunk = pass->sources[0].span.first,
                                   .strand = strand};
+    put_memory_first(pass);
     for (int i = 0; i < pass->source_count; i++)
         add_place(program, cells, pass->sources[i]);
     for (int i = 0; i < pass->destination_count; i++)
         add_place(program, cells, pass->destinations[i]);
     return added;
+}
+
+/* In a tree, a rank has two passes on a channel: one sends to its parent, and the other takes the
+ * answer. The root has one. */
+static int find_parent(const struct schedule *schedule, int channel)
+{
+    struct pass pass;
+    int count = 0, parent = NOBODY;
+    for (int next = 0; schedule_next_pass(schedule, &next, &pass);)
+        if (pass.channel != channel)
+            continue;
+        else if (++count == 1)
+            parent = pass.destinations[0].peer;
+        else if (pass.source_count != 1 || pass.sources[0].peer != parent)
+            return NOBODY;
+    return count == 2 ? parent : NOBODY;
+}
+
+static int depth_in_tree(const struct algorithm *algorithm, struct problem problem, int channel)
+{
+    struct schedule *schedule = schedule_build(algorithm, &problem);
+    problem.rank = find_parent(schedule, channel);
+    schedule_release(schedule);
+    return problem.rank == NOBODY ? 0 : 1 + depth_in_tree(algorithm, problem, channel);
+}
+
+/* A rank that waited for each round to come back from the root would leave the tree half idle. So
+ * the way down lags a round more at each level, which is what a FIFO has room for. */
+static void let_answers_lag(struct program *program, const struct problem *problem)
+{
+    struct kernel_work *work = &program->work;
+    bool seen[CHANNELS] = {0};
+    for (struct kernel_pass *pass = work->passes; pass < work->passes + work->pass_count; pass++) {
+        if (seen[pass->strand])
+            pass->lag = depth_in_tree(program->algorithm, *problem, pass->strand);
+        seen[pass->strand] = true;
+        work->most_lag = MAX(work->most_lag, pass->lag);
+    }
+}
+
+static void mark_inputs(struct kernel_work *work, const struct kernel_pass *pass,
+                        struct kernel_pass *const *last_writers)
+{
+    struct kernel_place *sources = &work->places[pass->first_place];
+    for (struct kernel_place *place = sources; place < sources + pass->sources; place++)
+        place->is_input = place->area == AREA_INPUT ||
+                          (place->area == AREA_OUTPUT && !last_writers[place->index]);
 }
 
 static void add_schedule(struct program *program, const struct problem *problem)
@@ -116,6 +174,7 @@ static void add_schedule(struct program *program, const struct problem *problem)
     struct pass pass;
     for (int next = 0; schedule_next_pass(schedule, &next, &pass);) {
         struct kernel_pass *added = add_pass(program, &cells, &pass, work->strands + pass.channel);
+        mark_inputs(work, added, last_writers);
         /* Every rank has a part in every channel, so all count alike. */
         work->splits = MAX(work->splits, pass.channel + 1U);
         struct pass_end stored = pass.destinations[pass.destination_count - 1];
@@ -140,6 +199,8 @@ void program_build(struct program *program, const struct algorithm *algorithm,
                                 .most_cells = most_cells(problem),
                                 .work.layout = program_layout()};
     add_schedule(program, problem);
+    if (problem->kind == COLL_ALLREDUCE && program->work.pass_count <= 2 * program->work.strands)
+        let_answers_lag(program, problem);
 }
 
 /* A ring has at most two links, and two passes for each rank. */
@@ -155,13 +216,20 @@ bool program_add_ring(struct program *program, const struct problem *problem)
 bool program_reduction(const struct op *op, const struct datatype *type, uint32_t *number,
                        uint32_t *operation)
 {
-    static const enum element elements[] = {
-        [NUMBER_INT8] = ELEMENT_INT8,       [NUMBER_UINT8] = ELEMENT_UINT8,
-        [NUMBER_INT16] = ELEMENT_INT16,     [NUMBER_UINT16] = ELEMENT_UINT16,
-        [NUMBER_INT32] = ELEMENT_INT32,     [NUMBER_UINT32] = ELEMENT_UINT32,
-        [NUMBER_INT64] = ELEMENT_INT64,     [NUMBER_UINT64] = ELEMENT_UINT64,
-        [NUMBER_FLOAT16] = ELEMENT_FLOAT16, [NUMBER_BFLOAT16] = ELEMENT_BFLOAT16,
-        [NUMBER_FLOAT32] = ELEMENT_FLOAT32, [NUMBER_FLOAT64] = ELEMENT_FLOAT64};
+    static const enum element elements[] = {[NUMBER_INT8] = ELEMENT_INT8,
+                                            [NUMBER_UINT8] = ELEMENT_UINT8,
+                                            [NUMBER_INT16] = ELEMENT_INT16,
+                                            [NUMBER_UINT16] = ELEMENT_UINT16,
+                                            [NUMBER_INT32] = ELEMENT_INT32,
+                                            [NUMBER_UINT32] = ELEMENT_UINT32,
+                                            [NUMBER_INT64] = ELEMENT_INT64,
+                                            [NUMBER_UINT64] = ELEMENT_UINT64,
+                                            [NUMBER_FLOAT8_E4M3] = ELEMENT_FLOAT8_E4M3,
+                                            [NUMBER_FLOAT8_E5M2] = ELEMENT_FLOAT8_E5M2,
+                                            [NUMBER_FLOAT16] = ELEMENT_FLOAT16,
+                                            [NUMBER_BFLOAT16] = ELEMENT_BFLOAT16,
+                                            [NUMBER_FLOAT32] = ELEMENT_FLOAT32,
+                                            [NUMBER_FLOAT64] = ELEMENT_FLOAT64};
     static const enum op_kind kinds[] = {[OPERATOR_SUM] = OP_SUM,
                                          [OPERATOR_PRODUCT] = OP_PROD,
                                          [OPERATOR_MIN] = OP_MIN,
@@ -174,6 +242,16 @@ bool program_reduction(const struct op *op, const struct datatype *type, uint32_
                 return true;
             }
     return false;
+}
+
+void program_scale(struct kernel_work *work, const struct op *op)
+{
+    work->scaling = SCALING_NONE;
+    if (!op || !op->factor_bytes)
+        return;
+    work->scaling = op->factor_on_device ? SCALING_BY_ADDRESS : SCALING_BY_VALUE;
+    work->factor = op->factor_on_device ? (uintptr_t)op->factor_on_device : op->factor;
+    work->factor_bytes = op->factor_bytes;
 }
 
 static size_t divide_up(size_t value, size_t divisor)
@@ -198,10 +276,11 @@ struct launch_shape program_cut(struct program *program, size_t bytes,
     size_t slices = blocks * divide_up(work->chunk_bytes, blocks * room);
     work->slice_bytes = round_up(divide_up(work->chunk_bytes, slices), GPU_LINE);
 
-    /* A thread polls its flagged vectors one after another, so it gets only one. */
-    size_t per_thread = VECTOR_BYTES * (flagged ? 1 : VECTORS_PER_THREAD);
-    size_t threads = round_up(divide_up(work->slice_bytes, per_thread), KERNEL_MIN_THREADS);
-    return (struct launch_shape){blocks * work->splits, MIN(threads, KERNEL_MAX_THREADS)};
+    /* A mover polls its flagged vectors one after another, so it gets only one. */
+    size_t per_mover = VECTOR_BYTES * (flagged ? 1 : VECTORS_PER_THREAD);
+    size_t movers = round_up(divide_up(work->slice_bytes, per_mover), KERNEL_WARP);
+    return (struct launch_shape){blocks * work->splits,
+                                 KERNEL_WATCHERS + MIN(movers, KERNEL_MAX_MOVERS)};
 }
 
 struct end_layout program_layout(void)

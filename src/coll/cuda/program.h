@@ -36,6 +36,9 @@ bool program_add_ring(struct program *program, const struct problem *problem);
 bool program_reduction(const struct op *op, const struct datatype *type, uint32_t *number,
                        uint32_t *operation);
 
+/* Has the kernel multiply this rank's input as `op` says. `op` may be NULL. */
+void program_scale(struct kernel_work *work, const struct op *op);
+
 struct launch_shape {
     unsigned blocks, threads;
 };

@@ -10,6 +10,7 @@ struct spot {
     enum : uint32_t {
         WHOLE,   /* aligned, and with room for whole vectors */
         RAGGED,  /* any other part of a buffer */
+        SCALED,  /* a part of the input, of any alignment, to be multiplied by the factor */
         FLAGGED, /* a slot of the flagged protocol */
         RENEWED, /* such a slot, to be written in full */
     };
@@ -55,10 +56,15 @@ DEVICE void store_ragged(uint64_t address, unsigned bytes, uint4 vector)
     }
 }
 
-/* Neighbouring threads take neighbouring vectors, so that a warp's accesses coalesce. */
+/* Neighbouring movers take neighbouring vectors, so that a warp's accesses coalesce. */
 DEVICE unsigned vector_offset(unsigned first, int i)
 {
-    return first + i * blockDim.x * VECTOR_BYTES;
+    return first + i * (blockDim.x - KERNEL_WATCHERS) * VECTOR_BYTES;
+}
+
+DEVICE unsigned own_offset()
+{
+    return (threadIdx.x - KERNEL_WATCHERS) * VECTOR_BYTES;
 }
 
 template <bool whole> DEVICE void load(batch &value, uint64_t base, unsigned first, unsigned bytes)
@@ -85,26 +91,20 @@ DEVICE void store(const batch &value, uint64_t base, unsigned first, unsigned by
     }
 }
 
-/* False if the launch is aborted before the vectors have come. */
-DEVICE bool load_flagged(const kernel_work &work, batch &value, spot from, unsigned first,
-                         unsigned bytes)
+/* False if the launch is aborted before the vector has come. */
+DEVICE bool load_flagged(const kernel_work &work, uint4 &vector, spot from, unsigned at)
 {
 #pragma unroll 1
-    for (int i = 0; i < VECTORS_PER_THREAD; i++) {
-        unsigned at = vector_offset(first, i);
-        uint4 low = {}, high = {};
-        for (unsigned spins = 1; at < bytes; spins++) {
-            low = load_words(from.address + 2 * at);
-            high = load_words(from.address + 2 * at + VECTOR_BYTES);
-            if (low.y == from.flag && low.w == from.flag && high.y == from.flag &&
-                high.w == from.flag)
-                break;
-            if (must_give_up(work, spins))
-                return false;
-        }
-        shift_in(value, {low.x, low.z, high.x, high.z});
+    for (unsigned spins = 1;; spins++) {
+        uint4 low = load_words(from.address + 2 * at);
+        uint4 high = load_words(from.address + 2 * at + VECTOR_BYTES);
+        vector = {low.x, low.z, high.x, high.z};
+        if ((low.y == from.flag) & (low.w == from.flag) & (high.y == from.flag) &
+            (high.w == from.flag))
+            return true;
+        if (must_give_up(work, spins))
+            return false;
     }
-    return true;
 }
 
 DEVICE void store_flagged(spot to, unsigned at, uint4 vector)
@@ -113,66 +113,79 @@ DEVICE void store_flagged(spot to, unsigned at, uint4 vector)
     store_words(to.address + 2 * at + VECTOR_BYTES, {vector.z, to.flag, vector.w, to.flag});
 }
 
-DEVICE bool load_from(const kernel_work &work, batch &value, spot from, unsigned first,
-                      unsigned bytes)
+DEVICE uint64_t load_factor(const kernel_work &work)
 {
-    value = {};
-    if (from.kind == spot::WHOLE)
-        load<true>(value, from.address, first, bytes);
-    else if (from.kind == spot::RAGGED)
-        load<false>(value, from.address, first, bytes);
-    else
-        return load_flagged(work, value, from, first, bytes);
-    return true;
+    if (work.scaling == SCALING_BY_VALUE)
+        return work.factor;
+    return same_bits<ulonglong2>(load_ragged(work.factor, work.factor_bytes)).x;
 }
 
-DEVICE void store_to(const batch &value, spot to, unsigned first, unsigned bytes)
+DEVICE bool load_from(const kernel_work &work, batch &value, spot from, unsigned first,
+                      unsigned end)
 {
-    if (to.kind == spot::WHOLE)
-        return store<true>(value, to.address, first, bytes);
-    if (to.kind == spot::RAGGED)
-        return store<false>(value, to.address, first, bytes);
-#pragma unroll
-    for (int i = 0; i < VECTORS_PER_THREAD; i++)
-        if (vector_offset(first, i) < bytes)
-            store_flagged(to, vector_offset(first, i), value.vectors[i]);
+    value = {};
+    if (from.kind == spot::WHOLE) {
+        load<true>(value, from.address, first, end);
+    } else if (__builtin_expect(from.kind == spot::FLAGGED, true)) {
+        return load_flagged(work, value.vectors[0], from, first);
+    } else {
+        load<false>(value, from.address, first, end);
+        if (from.kind == spot::SCALED)
+            scale(work.number, value, load_factor(work));
+    }
+    return true;
 }
 
 /* Writes the flags of the vectors that the slice does not reach. */
 DEVICE void renew_flags(const kernel_work &work, spot to, unsigned bytes)
 {
 #pragma unroll 1
-    for (unsigned at = threadIdx.x * VECTOR_BYTES; 2 * at < work.layout.flagged_slot_bytes;
+    for (unsigned at = own_offset(); 2 * at < work.layout.flagged_slot_bytes;
          at = vector_offset(at, 1))
         if (at >= bytes)
             store_flagged(to, at, {});
 }
 
-/* A thread always has the same bytes of a slice, so it reads only results that it wrote itself.
- * False if aborted; then it has passed nothing on that is wrong. */
+DEVICE void store_to(const batch &value, spot to, unsigned first, unsigned end)
+{
+    if (to.kind == spot::WHOLE)
+        store<true>(value, to.address, first, end);
+    else if (__builtin_expect(to.kind >= spot::FLAGGED, true))
+        store_flagged(to, first, value.vectors[0]);
+    else
+        store<false>(value, to.address, first, end);
+}
+
+/* A mover always has the same bytes of a slice, so it reads only results that it wrote itself.
+ * Beside flagged links, a batch is one vector. False if aborted; then it has passed nothing on that
+ * is wrong. */
 DEVICE bool move(const kernel_work &work, kernel_pass pass, const spot *sources,
                  const spot *destinations, unsigned bytes)
 {
-    for (unsigned first = threadIdx.x * VECTOR_BYTES; first < bytes;
-         first = vector_offset(first, VECTORS_PER_THREAD)) {
-        batch value, operand;
-        if (!load_from(work, value, sources[0], first, bytes))
-            return false;
+    unsigned span = vector_offset(0, work.flagged_links ? 1 : VECTORS_PER_THREAD);
+    for (unsigned first = own_offset(); first < bytes; first += span) {
+        unsigned end = min(bytes, first + span), i = 0;
+        batch value = {}, operand;
+        if (sources[0].kind == spot::WHOLE) /* these loads are in flight beside the next source's */
+            load<true>(value, sources[i++].address, first, end);
 #pragma unroll 1
-        for (unsigned i = 1; i < pass.sources; i++) {
-            if (!load_from(work, operand, sources[i], first, bytes))
+        for (; i < pass.sources; i++) {
+            if (!load_from(work, operand, sources[i], first, end))
                 return false;
-            reduce(work.number, work.operation, value, operand);
+            if (i == 0)
+                value = operand;
+            else
+                reduce(work.number, work.operation, value, operand);
         }
-        if (pass.completes && work.divisor)
+        if (__builtin_expect(pass.completes && work.divisor, false))
             divide(work.number, value, work.divisor);
 #pragma unroll 1
-        for (unsigned i = 0; i < pass.destinations; i++)
-            store_to(value, destinations[i], first, bytes);
+        for (i = 0; i < pass.destinations; i++)
+            store_to(value, destinations[i], first, end);
     }
 #pragma unroll 1
     for (unsigned i = 0; work.flagged_links && i < pass.destinations; i++)
-        if (destinations[i].kind == spot::RENEWED)
+        if (__builtin_expect(destinations[i].kind == spot::RENEWED, false))
             renew_flags(work, destinations[i], bytes);
     return true;
 }
