@@ -26,6 +26,9 @@ struct params {
 
 extern INTERNAL struct params params;
 
+/* The choices `auto|never|always`. */
+enum { WHEN_AUTO, WHEN_NEVER, WHEN_ALWAYS };
+
 /* Fills `params` from the environment. An unset or empty variable takes its value from the tuning
  * file, or else its default. */
 enum status params_load(void);

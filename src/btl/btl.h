@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "base/status.h"
+#include "gpu/memory.h"
 
 /* The way to one peer. A transport embeds it in its own state for that peer. */
 struct link {
@@ -28,12 +29,28 @@ enum { BTL_MIN_PACKET = 1024, BTL_MAX_RAILS = 12, BTL_MAX_WAIT_FDS = 16 };
 struct region {
     uint64_t address;
     uint64_t keys[BTL_MAX_RAILS];
+    uint64_t origin; /* where the registration begins */
+};
+
+/* One of the NICs by which a link can move long messages. */
+struct link_rail {
+    const char *device;
+    int index;
+    bool reaches_gpus;
+};
+
+/* How such NICs are to move memory that the CUDA driver knows. */
+struct passage {
+    struct gpu_pointer allocation; /* is registered as a whole, and known again by its id */
+    struct gpu_context *context;
+    uint32_t rails; /* a bit for the index of each that should serve */
 };
 
 /* A read of a peer's region. It stays in place until `done` is called, from get or from poll. */
 struct transfer {
     void *to;
     size_t bytes;
+    const struct passage *passage; /* NULL for ordinary memory */
     struct region from;
     void (*done)(struct transfer *transfer);
     bool failed;      /* the peer was forgotten first, or the bytes must come in packets */
@@ -68,10 +85,13 @@ struct btl {
 
     /* Used only on links with a get_limit. expose and get may answer false, and the bytes then go
      * in packets. `*pin` is the transport's own, for conceal. */
-    bool (*expose)(struct link *link, const void *address, size_t bytes, struct region *region,
-                   void **pin);
+    bool (*expose)(struct link *link, const void *address, size_t bytes,
+                   const struct passage *passage, struct region *region, void **pin);
     void (*conceal)(void *pin); /* called only if there is a pin */
     bool (*get)(struct link *link, struct transfer *transfer);
+
+    /* Returns how many there are. NULL if this transport has none, and so takes no passage. */
+    int (*rails)(struct link *link, struct link_rail rails[BTL_MAX_RAILS]);
 
     /* The peer is lost: drops what is on its way there, and ends the gets from it. May be NULL. */
     void (*forget)(struct link *link);

@@ -59,7 +59,8 @@ static void self_commit(struct link *link UNUSED, size_t bytes, bool more UNUSED
 }
 
 static bool self_expose(struct link *link UNUSED, const void *address, size_t bytes UNUSED,
-                        struct region *region, void **pin UNUSED)
+                        const struct passage *passage UNUSED, struct region *region,
+                        void **pin UNUSED)
 {
     region->address = (uintptr_t)address;
     return true;

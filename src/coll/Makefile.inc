@@ -8,7 +8,6 @@ libcore_la_SOURCES += \
     src/coll/model.c src/coll/model.h src/coll/model_device.c \
     src/coll/pass.c src/coll/pass.h \
     src/coll/plan.c src/coll/plan.h \
-    src/coll/queue.h src/coll/queue_absent.c \
     src/coll/run.c src/coll/run.h \
     src/coll/schedule.c src/coll/schedule.h \
     src/coll/scratch.c src/coll/scratch.h \

@@ -15,13 +15,21 @@
 
 /* Each form counts its calls apart, so a persistent request never shares a ticket with the calls
  * that come and go while it lives. */
-enum series { SERIES_BLOCKING, SERIES_NONBLOCKING, SERIES_PERSISTENT, SERIES_INTERNAL, SERIES };
+enum series {
+    SERIES_BLOCKING,
+    SERIES_NONBLOCKING,
+    SERIES_PERSISTENT,
+    SERIES_QUEUED,
+    SERIES_INTERNAL,
+    SERIES
+};
 
 struct coll_state {
     struct circle *circle;
     unsigned direct_kinds; /* a bit for each kind that has gone through the circle */
     bool may_join, had_root;
     uint64_t calls[SERIES];
+    struct queue *queue;
     struct shape *shape;
     struct team *own_group; /* between two groups */
     const struct team *team;
@@ -41,6 +49,8 @@ static void destroy_state(struct coll_state *state)
 {
     if (device_executor && state->had_root)
         device_executor->retire(state->team->context);
+    if (device_executor && state->queue)
+        device_executor->retire_queue(state->queue);
     host_forget(state->team);
     if (state->circle)
         direct_leave(state->circle);
@@ -118,10 +128,12 @@ static const char *host_executor_name(const struct coll_call *call, enum series 
 {
     if (series == SERIES_INTERNAL)
         return NULL;
+    if (series == SERIES_QUEUED)
+        return "host (staged from a stream)";
     if (!on_device(call))
         return "host";
     return series == SERIES_BLOCKING ? "host (staged)"
-                                     : "host (staged: only blocking calls run in kernels)";
+                                     : "host (staged: calls with a request never run in kernels)";
 }
 
 static inline enum status request_on_host(const struct coll_call *call, enum series series,
@@ -146,6 +158,22 @@ static enum status run_on_host(const struct coll_call *call, enum series series,
 enum status coll_run_on_host(const struct coll_call *call)
 {
     return run_on_host(call, SERIES_INTERNAL, state_of(call->team)->calls[SERIES_INTERNAL]++);
+}
+
+uint64_t coll_count_blocking_call(struct team *team)
+{
+    return state_of(team)->calls[SERIES_BLOCKING]++;
+}
+
+struct queue **coll_queue_of(struct team *team)
+{
+    return &state_of(team)->queue;
+}
+
+enum status coll_start_queued(const struct coll_call *call, uint64_t number,
+                              struct request **request)
+{
+    return request_on_host(call, SERIES_QUEUED, number, request);
 }
 
 enum status coll_start(const struct coll_call *call, struct request **request)

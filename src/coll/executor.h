@@ -3,6 +3,8 @@
 
 #include "coll/coll.h"
 
+struct queue;
+
 struct executor {
     enum status (*init)(void); /* from coll_init */
     void (*finalize)(void);
@@ -18,6 +20,9 @@ struct executor {
     /* A team is freed that has had a blocking call with a root. Such a call can end on this rank
      * before it has begun on another. */
     void (*retire)(uint64_t context);
+
+    /* A team is freed that has a queue. */
+    void (*retire_queue)(struct queue *queue);
 };
 
 /* Set before coll_init, if there is one. */
@@ -30,6 +35,17 @@ bool coll_has_begun(uint64_t context, uint64_t number);
 
 /* A blocking call that is not offered to the executor and takes no number, for its own use. */
 enum status coll_run_on_host(const struct coll_call *call);
+
+/* Counts a blocking call that is the executor's own, and returns its number. */
+uint64_t coll_count_blocking_call(struct team *team);
+
+/* Where the team keeps its queue of stream-ordered calls; at first NULL. */
+struct queue **coll_queue_of(struct team *team);
+
+/* Starts the team's stream-ordered call with this number, on the host. Such calls may start in any
+ * order, and again once they have ended. */
+enum status coll_start_queued(const struct coll_call *call, uint64_t number,
+                              struct request **request);
 
 /* Under PLAIT_DEBUG=info, prints each combination the first time that it is used. */
 void coll_announce(enum coll_kind kind, const char *algorithm, const char *executor);

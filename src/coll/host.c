@@ -78,8 +78,16 @@ static void destroy(struct request *request)
         free_run(dropped);
 }
 
+static enum status start_again(struct request *request)
+{
+    const struct binding *binding = &CONTAINER_OF(request, struct run, request)->binding;
+    staging_bring_again(binding->stagings[INPUT]);
+    staging_bring_again(binding->stagings[OUTPUT]);
+    return run_start(request);
+}
+
 static const struct request_kind once = {.destroy = destroy};
-static const struct request_kind repeated = {.destroy = destroy, .start = run_start};
+static const struct request_kind repeated = {.destroy = destroy, .start = start_again};
 
 /* Moves a side's blocks to `room`, and returns the end of them. */
 static struct buffer *keep_blocks(struct coll_side *side, int count, struct buffer *room)

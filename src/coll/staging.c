@@ -53,6 +53,12 @@ enum status staging_new(struct coll_side *side, int blocks, bool packed, struct 
     return OK;
 }
 
+void staging_bring_again(const struct staging *staging)
+{
+    for (int i = 0; staging && i < staging->count; i++)
+        buffer_bring_again(&staging->user[i]);
+}
+
 void staging_load(const struct staging *staging)
 {
     for (int i = 0; staging && i < staging->count; i++)

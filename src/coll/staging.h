@@ -20,6 +20,7 @@ static inline bool side_on_device(const struct coll_side *side, int blocks)
 enum status staging_new(struct coll_side *side, int blocks, bool packed, struct staging **staging);
 
 /* These accept NULL. */
+void staging_bring_again(const struct staging *staging); /* see buffer_bring_again */
 void staging_load(const struct staging *staging);
 void staging_store(const struct staging *staging);
 void staging_free(struct staging *staging);

@@ -8,3 +8,7 @@ libcore_la_SOURCES += \
     src/datatype/layout.c src/datatype/layout.h \
     src/datatype/op.c src/datatype/op.h \
     src/datatype/predefined.c src/datatype/predefined.def
+libcore_la_SOURCES += src/datatype/device.h
+if HAVE_CUDA
+libcore_la_SOURCES += src/datatype/device.c
+endif

@@ -24,14 +24,13 @@ void buffer_copy(const struct buffer *to, const struct buffer *from, size_t byte
 {
     if (bytes == 0 || (to->address == from->address && to->type == from->type))
         return;
-    if (buffer_is_plain(to))
+    /* A device packs to memory of any kind, and the host only to its own. */
+    if (buffer_is_plain(to) || (to->type->contiguous && buffer_is_on_device(from)))
         buffer_read(from, 0, buffer_start(to), bytes);
-    else if (buffer_is_plain(from))
+    else if (buffer_is_plain(from) || (from->type->contiguous && buffer_is_on_device(to)))
         buffer_unpack(to, 0, buffer_start(from), bytes);
-    else if (!to->type->contiguous || !from->type->contiguous)
+    else
         copy_in_pieces(to, from, bytes);
-    else if (gpu_copy(buffer_start(to), buffer_start(from), bytes) != OK)
-        die("%s", status_message());
 }
 
 void *buffer_allocate(struct datatype *type, int64_t count, struct buffer *buffer)

@@ -30,10 +30,37 @@ static inline bool buffer_is_plain(const struct buffer *buffer)
     return buffer->type->contiguous && buffer->memory == MEMORY_HOST;
 }
 
+/* A macro, for WITH_CUDA's sake. */
+#define buffer_is_on_device(buffer) (WITH_CUDA && unlikely((buffer)->memory == MEMORY_DEVICE))
+
 static inline char *buffer_start(const struct buffer *buffer)
 {
     return (char *)((uintptr_t)buffer->address + buffer->type->true_lower_bound);
 }
+
+/* For a request that starts again with a buffer that an earlier call brought. See gpu_memory_kind.
+ */
+static inline void buffer_bring_again(const struct buffer *buffer)
+{
+    if (buffer_is_on_device(buffer))
+        gpu_query_memory_kind(buffer_start(buffer));
+}
+
+/* `count` runs of one length. In memory they lie at `offsets` from `address` if there are any, and
+ * otherwise `stride` apart; in the stream, `step` apart. */
+struct runs {
+    uintptr_t address;
+    int64_t count, bytes, step, stride;
+    const int64_t *offsets;
+};
+
+/* Tells `visit` of all the runs in a part of the stream, and where in that part each group begins.
+ */
+struct visitor {
+    void (*visit)(struct visitor *visitor, const struct runs *runs, size_t at);
+};
+void buffer_visit(const struct buffer *buffer, size_t offset, size_t bytes,
+                  struct visitor *visitor);
 
 /* For any buffer. A device that refuses a copy ends the job. */
 void buffer_pack(const struct buffer *buffer, size_t offset, void *to, size_t bytes);

@@ -3,21 +3,25 @@
  * dereferenced. */
 #include "datatype/buffer.h"
 
-#include "base/log.h"
+#include "datatype/device.h"
 
 #define SPECIALISED static inline __attribute__((always_inline))
 #define LEAF static __attribute__((noinline)) /* keeps the frames of the recursion small */
 
 struct cursor {
-    char *stream;
+    char *stream; /* with a visitor, it only counts, from NULL */
     bool packing;
-    bool device;
+    struct visitor *visitor;
 };
 
-static void copy_on_device(void *to, const void *from, size_t bytes)
+static inline void advance(struct cursor *cursor, int64_t bytes)
 {
-    if (gpu_copy(to, from, bytes) != OK)
-        die("%s", status_message());
+    cursor->stream = (char *)((uintptr_t)cursor->stream + bytes);
+}
+
+static void visit(const struct cursor *cursor, struct runs runs, int64_t at)
+{
+    cursor->visitor->visit(cursor->visitor, &runs, (uintptr_t)cursor->stream + at);
 }
 
 SPECIALISED void move_on_host(char *stream, uintptr_t address, size_t bytes, bool packing)
@@ -27,22 +31,12 @@ SPECIALISED void move_on_host(char *stream, uintptr_t address, size_t bytes, boo
 
 static void move_run(struct cursor *cursor, uintptr_t address, int64_t bytes)
 {
-    if (!cursor->device)
-        move_on_host(cursor->stream, address, bytes, cursor->packing);
-    else if (cursor->packing)
-        copy_on_device(cursor->stream, (char *)address, bytes);
+    if (unlikely(cursor->visitor))
+        visit(cursor, (struct runs){.address = address, .count = 1, .bytes = bytes}, 0);
     else
-        copy_on_device((char *)address, cursor->stream, bytes);
-    cursor->stream += bytes;
+        move_on_host(cursor->stream, address, bytes, cursor->packing);
+    advance(cursor, bytes);
 }
-
-/* `count` runs of one length. In memory they lie at `offsets` if there are any, and otherwise
- * `stride` apart; in the stream, `step` apart. */
-struct runs {
-    uintptr_t address;
-    int64_t count, bytes, step, stride;
-    const int64_t *offsets;
-};
 
 SPECIALISED uintptr_t run_address(const struct runs *runs, int64_t index, bool listed)
 {
@@ -117,13 +111,11 @@ static void move_alike_on_host(char *stream, const struct runs *runs, bool packi
 static inline void move_alike(struct cursor *cursor, struct runs runs)
 {
     runs.step = runs.bytes;
-    if (cursor->device) {
-        for (int64_t i = 0; i < runs.count; i++)
-            move_run(cursor, run_address(&runs, i, runs.offsets), runs.bytes);
-    } else {
+    if (unlikely(cursor->visitor))
+        visit(cursor, runs, 0);
+    else
         move_alike_on_host(cursor->stream, &runs, cursor->packing);
-        cursor->stream += runs.count * runs.bytes;
-    }
+    advance(cursor, runs.count * runs.bytes);
 }
 
 SPECIALISED void move_unlike_on_host(char *stream, const struct layout_list *list,
@@ -146,7 +138,7 @@ LEAF void move_listed_runs(struct cursor *cursor, const struct layout_list *list
                                          .count = end - first,
                                          .bytes = list->run_bytes,
                                          .offsets = list->offsets + first});
-    } else if (cursor->device) {
+    } else if (cursor->visitor) {
         for (int64_t i = first; i < end; i++)
             move_run(cursor, address + list->offsets[i], list->starts[i + 1] - list->starts[i]);
     } else {
@@ -178,16 +170,19 @@ LEAF void move_structures(struct cursor *cursor, const struct layout *layout, ui
                           int64_t count)
 {
     const struct layout_list *list = layout->list;
-    for (int64_t done = 0; done < count; done += TILE_STRUCTURES) {
-        struct runs runs = {.count = MIN(TILE_STRUCTURES, count - done),
-                            .step = layout->bytes,
-                            .stride = layout->stride};
+    int64_t tile = cursor->visitor ? count : TILE_STRUCTURES;
+    for (int64_t done = 0; done < count; done += tile) {
+        struct runs runs = {
+            .count = MIN(tile, count - done), .step = layout->bytes, .stride = layout->stride};
         for (int64_t member = 0; member < list->count; member++) {
             runs.address = address + (uintptr_t)done * layout->stride + list->offsets[member];
             runs.bytes = list->starts[member + 1] - list->starts[member];
-            move_alike_on_host(cursor->stream + list->starts[member], &runs, cursor->packing);
+            if (unlikely(cursor->visitor))
+                visit(cursor, runs, list->starts[member]);
+            else
+                move_alike_on_host(cursor->stream + list->starts[member], &runs, cursor->packing);
         }
-        cursor->stream += runs.count * layout->bytes;
+        advance(cursor, runs.count * layout->bytes);
     }
 }
 
@@ -201,8 +196,7 @@ static void move_blocks(struct cursor *cursor, const struct layout *layout, uint
     const struct layout_list *list = layout->list;
     if (!list)
         move_strided_runs(cursor, layout, address, count);
-    else if (count >= MIN_STRUCTURES && !list->entries && list->count <= MAX_MEMBERS &&
-             !cursor->device)
+    else if (count >= MIN_STRUCTURES && !list->entries && list->count <= MAX_MEMBERS)
         move_structures(cursor, layout, address, count);
     else
         for (; count > 0; count--, address += layout->stride)
@@ -284,17 +278,7 @@ static void move_range(struct cursor *cursor, const struct layout *layout, uintp
         move_in_block(cursor, layout->list, address + (uintptr_t)whole * layout->stride, 0, rest);
 }
 
-COLD static void note_device_gaps(void)
-{
-    static bool noted;
-    if (!noted)
-        log_info("a datatype with gaps lies in device memory: each run of its bytes is a separate "
-                 "copy, so pack many short runs with a kernel of your own");
-    noted = true;
-}
-
-static void move(const struct buffer *buffer, size_t offset, char *stream, size_t bytes,
-                 bool packing)
+static void move(const struct buffer *buffer, size_t offset, size_t bytes, struct cursor cursor)
 {
     if (bytes == 0)
         return;
@@ -306,19 +290,27 @@ static void move(const struct buffer *buffer, size_t offset, char *stream, size_
         element = (struct layout_list){.count = 1, .starts = starts, .entries = &type->layout};
         layout = (struct layout){0, buffer->count, type->extent, type->size, &element};
     }
-    struct cursor cursor = {stream, packing, buffer->memory != MEMORY_HOST};
-    if (cursor.device && !layout_is_run(&layout))
-        note_device_gaps();
     move_range(&cursor, &layout, (uintptr_t)buffer->address, (int64_t)offset,
                (int64_t)(offset + bytes));
 }
 
+void buffer_visit(const struct buffer *buffer, size_t offset, size_t bytes, struct visitor *visitor)
+{
+    move(buffer, offset, bytes, (struct cursor){.visitor = visitor});
+}
+
 void buffer_pack(const struct buffer *buffer, size_t offset, void *to, size_t bytes)
 {
-    move(buffer, offset, to, bytes, true);
+    if (buffer_is_on_device(buffer))
+        device_move(buffer, offset, to, bytes, true);
+    else
+        move(buffer, offset, bytes, (struct cursor){to, .packing = true});
 }
 
 void buffer_unpack(const struct buffer *buffer, size_t offset, const void *from, size_t bytes)
 {
-    move(buffer, offset, (char *)from, bytes, false);
+    if (buffer_is_on_device(buffer))
+        device_move(buffer, offset, (char *)from, bytes, false);
+    else
+        move(buffer, offset, bytes, (struct cursor){(char *)from, .packing = false});
 }

@@ -5,6 +5,8 @@
 
 #include "base/log.h"
 
+_Thread_local bool gpu_call_is_enqueued;
+
 enum memory_kind gpu_query_memory_kind(const void *address)
 {
     (void)address;

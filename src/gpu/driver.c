@@ -57,3 +57,18 @@ enum status driver_failure(const char *function, CUresult result)
     return fail(result == CUDA_ERROR_OUT_OF_MEMORY ? ERR_NO_MEM : ERR_OTHER, "%s gave %s (%s)",
                 function, name ? name : "an unknown error", meaning ? meaning : "no description");
 }
+
+enum status driver_load_kernel(const void *fatbin, const char *name, int threads, CUmodule *module,
+                               CUfunction *kernel)
+{
+    CUfunction found;
+    int most;
+    if (!*module)
+        TRY(DRIVER(cuModuleLoadData, module, fatbin));
+    TRY(DRIVER(cuModuleGetFunction, &found, *module, name));
+    TRY(DRIVER(cuFuncGetAttribute, &most, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, found));
+    if (most < threads)
+        return fail(ERR_OTHER, "its GPU runs %s with only %d threads", name, most);
+    *kernel = found;
+    return OK;
+}

@@ -15,7 +15,9 @@
     X(cuCtxGetId, 12000)                        \
     X(cuCtxPopCurrent, 4000)                    \
     X(cuCtxPushCurrent, 4000)                   \
+    X(cuCtxSynchronize, 2000)                   \
     X(cuDeviceGet, 2000)                        \
+    X(cuDeviceGetAttribute, 2000)               \
     X(cuDeviceGetUuid, 11040)                   \
     X(cuDevicePrimaryCtxRetain, 7000)           \
     X(cuEventCreate, 2000)                      \
@@ -23,6 +25,8 @@
     X(cuEventQuery, 2000)                       \
     X(cuEventRecord, 2000)                      \
     X(cuEventRecordWithFlags, 11010)            \
+    X(cuEventSynchronize, 2000)                 \
+    X(cuFlushGPUDirectRDMAWrites, 11030)        \
     X(cuFuncGetAttribute, 2020)                 \
     X(cuGetErrorName, 6000)                     \
     X(cuGetErrorString, 6000)                   \
@@ -30,7 +34,6 @@
     X(cuIpcCloseMemHandle, 4010)                \
     X(cuIpcGetMemHandle, 4010)                  \
     X(cuIpcOpenMemHandle, 11000)                \
-    X(cuLaunchCooperativeKernel, 9000)          \
     X(cuLaunchHostFunc, 10000)                  \
     X(cuLaunchKernel, 4000)                     \
     X(cuMemAlloc, 3020)                         \
@@ -38,12 +41,15 @@
     X(cuMemFreeHost, 2000)                      \
     X(cuMemHostAlloc, 2020)                     \
     X(cuMemHostGetDevicePointer, 3020)          \
+    X(cuMemHostRegister, 6050)                  \
+    X(cuMemHostUnregister, 4000)                \
     X(cuMemcpyAsync, 4000)                      \
     X(cuMemsetD8Async, 3020)                    \
     X(cuModuleGetFunction, 2000)                \
     X(cuModuleLoadData, 2000)                   \
     X(cuModuleUnload, 2000)                     \
     X(cuPointerGetAttributes, 7000)             \
+    X(cuPointerSetAttribute, 6000)              \
     X(cuStreamCreate, 2000)                     \
     X(cuStreamDestroy, 4000)                    \
     X(cuStreamGetCaptureInfo, 11030)            \
@@ -79,10 +85,20 @@ static inline enum status driver_status(const char *function, CUresult result)
 
 /* For a call that may wait for the GPU's earlier work: an allocation, a release, the loading of a
  * module, IPC or a synchronisation. That work may in turn wait for the runtime's thread. */
-#define DRIVER_UNLOCKED(function, ...)                   \
-    ({                                                   \
-        runtime_unlock();                                \
-        CUresult result_ = driver.function(__VA_ARGS__); \
-        runtime_lock();                                  \
-        driver_status(#function, result_);               \
+#define UNLOCKED(call)                \
+    ({                                \
+        runtime_unlock();             \
+        enum status result_ = (call); \
+        runtime_lock();               \
+        result_;                      \
     })
+
+/* Defines `name` as the contents of a file in the build folder, for cuModuleLoadData. */
+#define EMBED_FATBIN(name, path)                                                            \
+    __asm__(".pushsection .rodata\n.balign 64\n.globl " #name "\n.hidden " #name "\n" #name \
+            ": .incbin \"" path "\"\n.popsection")
+
+/* Loads a kernel now, also on a driver that would wait for its first launch, and checks that it
+ * runs with so many threads. `*module` is kept even if that fails. */
+enum status driver_load_kernel(const void *fatbin, const char *name, int threads, CUmodule *module,
+                               CUfunction *kernel);

@@ -1,5 +1,6 @@
 libplait_la_SOURCES += \
     src/mpi/arguments.c src/mpi/arguments.h \
+    src/mpi/enqueue.c src/mpi/enqueue.h \
     src/mpi/handles.c src/mpi/handles.h \
     src/mpi/raise.c src/mpi/raise.h \
     src/mpi/codes.c src/mpi/codes.h \
@@ -26,7 +27,8 @@ nodist_include_HEADERS += include/mpi.h include/mpi-ext.h
 nodist_libplait_la_SOURCES += src/mpi/wrappers.c
 
 src/mpi/generated.stamp: $(MPI_GENERATOR) $(filter src/mpi/%.c,$(libplait_la_SOURCES)) Makefile
-	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/src/mpi/generate.py --plait-version $(VERSION) $(filter %.c,$^)
+	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/src/mpi/generate.py --plait-version $(VERSION) \
+	    $(if $(NVCC),--cuda) $(filter %.c,$^)
 	@touch $@
 $(MPI_GENERATED): src/mpi/generated.stamp
 	@:

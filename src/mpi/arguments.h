@@ -17,8 +17,8 @@
 
 _Static_assert(_Generic((MPI_Aint)0, MPI_Count : 1, default : 0), "one body serves both types");
 
-/* Which of a body's three functions was called. */
-enum form_kind { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT };
+/* Which of a body's functions was called. */
+enum form_kind { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_ENQUEUED };
 
 /* Two words. A larger structure is passed through a copy, whose wide loads stall on the narrow
  * stores that built it. */
@@ -26,6 +26,7 @@ struct form {
     enum form_kind kind;
     union {
         MPI_Status *status;   /* if blocking; MPI_STATUS_IGNORE if the function has none */
+        void *stream;         /* if enqueued */
         MPI_Request *request; /* otherwise */
     };
 };

@@ -16,14 +16,14 @@ A body asks for a conversion by the type that it declares; the table's own type 
     int *               MPI_Count *         an output, MPI_UNDEFINED if too large; but `position`
                                             is an input too, and too large is an error
     (none)              bool large          whether the _c form was called
-    (none)              struct form form    last; stands for the final status, info and request
+    (none)              struct form form    last; for the final status, info, request or stream
 
 A pointer to one value or to a string is checked for NULL. Buffers, arrays, statuses that may be
 ignored and optional callbacks are the body's to check.
 
 A function without a body of its own takes that of its twin: mpi_x serves MPI_X_c and MPI_X_x, and
-if it has a form, MPI_Ix and MPI_X_init too. The body of a function that returns no error code has
-that function's result type.
+if it has a form, MPI_Ix, MPI_X_init and MPIX_X_enqueue too. The body of a function that returns no
+error code has that function's result type.
 
 Outputs, under the current folder, each rewritten only if it changes:
 
@@ -57,7 +57,7 @@ RENAMED = {
 # no lock; the second takes it at every thread level, so its bodies must not wait or call back.
 LOCK_FREE = re.compile(
     r"MPI_(Wtime|Wtick|Aint_\w+|Pcontrol|Initialized|Finalized|Get_(library_)?version"
-    r"|Abi_get_version|Abort|\w+_toint)"
+    r"|Abi_get_version|Abort|\w+_toint)|MPIX_Query_cuda_support"
 )
 ALWAYS_LOCKED = re.compile(
     r"MPI_(Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Abi_\w+|\w+_fromint)"
@@ -106,6 +106,7 @@ def find_body(function: Signature, bodies: dict[str, Signature]) -> tuple[Signat
     twins = {
         name.replace("_i", "_", 1): "FORM_NONBLOCKING",
         name.removesuffix("_init"): "FORM_PERSISTENT",
+        re.sub(r"^mpix(\w+)_enqueue$", r"mpi\1", name): "FORM_ENQUEUED",
     }
     for twin, form in twins.items():
         if twin in bodies and has_form(bodies[twin]):
@@ -159,7 +160,7 @@ def convert_form(call: Call, form: str, rest: list[Parameter]) -> str:
     for given in rest:
         if given.type == "MPI_Info":
             convert(call, given, "struct info*")  # checked only: no request takes hints
-        elif given.type in ("MPI_Request*", "MPI_Status*"):
+        elif given.type in ("MPI_Request*", "MPI_Status*") or given.name == "stream":
             fields.append(f".{given.name} = {given.name}")
         else:
             raise ValueError(f"a form has no place for `{given}`")
@@ -246,6 +247,8 @@ def write_wrapper(function: Signature, body: Signature, form: str) -> str:
         lines = [*lock, f"{body.result} result_ = {invoke};", *unlock, "return result_;"]
     else:
         work = f"status_ = {invoke};"
+        if form == "FORM_ENQUEUED":
+            work = f"gpu_call_is_enqueued = true; {work} gpu_call_is_enqueued = false;"
         if not UNRECORDED.fullmatch(function.name):
             work = f"{{ {write_record(function, call)} {work} call_leave(call_); }}"
         first, *others = call.checks or ["OK"]
@@ -272,16 +275,18 @@ def define(declaration: str, lines: list[str]) -> str:
     return f"\n{declaration}\n{{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
 
 
-def write_header(name: str, functions: list[Signature], version: str) -> str:
+def write_header(name: str, functions: list[Signature], facts: dict[str, str]) -> str:
     def declare(prefix: str) -> str:
         return "\n".join(function.declare(prefix) + ";" for function in functions)
 
     prototypes = f"{declare('')}\n\n/* The profiling interface */\n{declare('P')}"
     template = (HERE.parent.parent / f"include/{name}.in").read_text()
-    return template.replace("@VERSION@", version).replace("@FUNCTIONS@", prototypes)
+    return re.sub(
+        r"@([A-Z]+)@", lambda word: (facts | {"FUNCTIONS": prototypes})[word[1]], template
+    )
 
 
-def generate(sources: list[Path], version: str) -> dict[str, str]:
+def generate(sources: list[Path], facts: dict[str, str]) -> dict[str, str]:
     bodies = {body.name: body for source in sources for body in read_bodies(source)}
     functions, wrappers, prototypes = [], [], set()
     table = read_functions(HERE / "functions.tsv") + read_functions(HERE / "extensions.tsv")
@@ -299,14 +304,17 @@ def generate(sources: list[Path], version: str) -> dict[str, str]:
     exports = [f"EXPORT {function.declare('plait_')};\n" for function in functions]
     files = {
         "bodies.h": ['#pragma once\n#include "mpi/arguments.h"\n', *sorted(prototypes)],
-        "wrappers.h": ['#pragma once\n#include <mpi-ext.h>\n#include "base/compiler.h"\n', *exports],
+        "wrappers.h": [
+            '#pragma once\n#include <mpi-ext.h>\n#include "base/compiler.h"\n',
+            *exports,
+        ],
         "wrappers.c": ['#include "mpi/wrappers.h"\n#include "mpi/bodies.h"\n', *wrappers],
         "abi.c": ['#include "mpi/wrappers.h"\n', *map(write_entry, functions)],
     }
     outputs = {f"src/mpi/{name}": BANNER + "".join(parts) for name, parts in files.items()}
     for header, prefix in ("mpi.h", "MPI_"), ("mpi-ext.h", "MPIX_"):
         declared = [function for function in functions if function.name.startswith(prefix)]
-        outputs[f"include/{header}"] = write_header(header, declared, version)
+        outputs[f"include/{header}"] = write_header(header, declared, facts)
     return outputs
 
 
@@ -315,9 +323,11 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--plait-version", required=True)
+    parser.add_argument("--cuda", action="store_true", help="the build has CUDA")
     parser.add_argument("sources", nargs="*", type=Path, help="the C files that hold bodies")
     args = parser.parse_args()
-    for name, text in generate(args.sources, args.plait_version).items():
+    facts = {"VERSION": args.plait_version, "CUDA": str(int(args.cuda))}
+    for name, text in generate(args.sources, facts).items():
         path = Path(name)
         if not path.exists() or path.read_text() != text:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -14,3 +14,7 @@ libcore_la_SOURCES += \
     src/pml/request.c src/pml/request.h \
     src/pml/send.c src/pml/send.h \
     src/pml/team.c src/pml/team.h
+libcore_la_SOURCES += src/pml/passage.h src/pml/relay.h
+if HAVE_CUDA
+libcore_la_SOURCES += src/pml/passage.c src/pml/relay.c
+endif

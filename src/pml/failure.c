@@ -114,7 +114,7 @@ enum status team_find_failure(struct team *team)
 enum status envelope_find_failure(const struct envelope *envelope)
 {
     const struct fate *fate = team_fate(envelope->team);
-    if (fate->revoked || envelope->lane == LANE_COLLECTIVE)
+    if (fate->revoked || envelope->lane == LANE_COLLECTIVE || envelope->lane == LANE_QUEUE)
         return team_find_failure(envelope->team);
     if (envelope->rank != ANY_SOURCE) {
         int peer = roster_peer(envelope->team->partners, envelope->rank);

@@ -4,6 +4,7 @@
 
 #include "pml/progress.h"
 #include "pml/receive.h"
+#include "pml/relay.h"
 #include "pml/send.h"
 
 static bool leaving;
@@ -57,6 +58,8 @@ enum status farewell_to_all(void)
     }
     for (struct waiter waiter = {0}; unanswered || !sends_are_finished();)
         progress_wait(&waiter);
+    if (WITH_CUDA)
+        relays_unmap();
     TRY(boot_barrier(note_all_have_left));
     for (struct waiter waiter = {.patient = true};
          !atomic_load(&all_have_left) || !receives_are_finished();)

@@ -1,6 +1,5 @@
-/* The runtime's own thread. It makes progress while the application is elsewhere: always under
- * PLAIT_ASYNC_PROGRESS, and otherwise only from a summons until no task is scheduled. In between it
- * sleeps, and nothing that arrives wakes it. */
+/* The runtime's own thread, which makes progress while the application is elsewhere. It runs under
+ * PLAIT_ASYNC_PROGRESS, and from a program's first stream-ordered call. */
 #pragma once
 
 #include "base/status.h"
@@ -10,15 +9,11 @@
  * afterwards. From then on, drop the lock around whatever may wait for the thread's work. */
 enum status helper_start(void);
 
-/* A task that can be scheduled from outside the runtime. All but `task` start as zeroes. */
-struct errand {
-    struct task task;
-    struct errand *next;
-    bool summoned;
-};
+/* While this is 0 the thread sleeps as soon as it is idle. Otherwise it first spins and yields. */
+extern INTERNAL int helper_clients;
 
-/* Has the thread, which must have been started, schedule the task. Any thread may call this, with
- * or without the runtime lock, even from a callback of the CUDA driver. */
-void helper_summon(struct errand *errand);
+/* Has the thread schedule `task`, which is always the same one. Any thread may call this, with or
+ * without the runtime lock, even from a callback of the CUDA driver. */
+void helper_summon(struct task *task);
 
 void helper_stop(void);

@@ -194,6 +194,7 @@ enum status partitioned_ready(struct request *request, int first, int last, cons
     if (!request->active)
         return fail(ERR_REQUEST, "the request is not active; call MPI_Start first");
     struct partitioned *self = partitioned_of(request);
+    buffer_bring_again(&self->buffer);
     for (int i = first; i <= last; i++) {
         enum status status = mark_ready(self, list ? list[i] : i);
         if (status != OK) {

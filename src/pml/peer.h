@@ -26,6 +26,8 @@ struct peer {
     struct receive *filling;
     struct message *filling_unexpected;
 
+    struct relay *relay; /* made on first use */
+
     bool said_farewell, owes_parting;
     char *lost; /* why, or NULL. The link to a lost peer swallows all that it is given. */
 };

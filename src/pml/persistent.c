@@ -30,6 +30,7 @@ static enum status persistent_start(struct request *request)
 {
     struct persistent *self = persistent_of(request);
     self->round = NULL;
+    buffer_bring_again(&self->buffer);
     if (self->envelope.rank == RANK_NULL)
         request->outcome = OUTCOME_NULL;
     else if (self->receives)

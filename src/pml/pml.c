@@ -10,6 +10,7 @@
 #include "pml/helper.h"
 #include "pml/match.h"
 #include "pml/receive.h"
+#include "pml/relay.h"
 #include "pml/send.h"
 
 #define SETTINGS_KEY "plait.settings"
@@ -48,6 +49,7 @@ static bool deliver(int peer, const void *packet, size_t bytes)
     case PACKET_OFFER:
         return receive_on_offer(peer, header, bytes);
     case PACKET_DATA:
+    case PACKET_RELAYED:
         return receive_on_data(peer, header, bytes);
     case PACKET_CANCEL:
         receive_on_cancel(peer, header, bytes);
@@ -56,6 +58,11 @@ static bool deliver(int peer, const void *packet, size_t bytes)
     case PACKET_DONE:
     case PACKET_CANCELLED:
         send_on_answer(peer, header, bytes);
+        return false;
+    case PACKET_VACATED:
+        if (!WITH_CUDA)
+            break;
+        relay_on_vacated(peer, header);
         return false;
     case PACKET_CREDIT:
         peer_get(peer)->credit += (int64_t)header->bytes;
@@ -136,6 +143,8 @@ enum status pml_finalize(void)
     helper_stop();
     TRY(farewell_to_all());
     links_close();
+    if (WITH_CUDA)
+        relays_free();
     receives_finalize();
     sends_finalize();
     failures_finalize();

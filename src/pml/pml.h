@@ -29,6 +29,14 @@ struct request *pml_isend(const struct buffer *buffer, const struct envelope *to
 /* A message longer than the buffer fills it, and ends the request with ERR_TRUNCATE. */
 struct request *pml_irecv(const struct buffer *buffer, const struct envelope *from);
 
+/* The same for a proxy's bytes, which move as the passage says. It outlasts the request. Device
+ * memory is then copied only if a NIC cannot reach it after all. */
+struct passage;
+struct request *pml_isend_through(const struct buffer *buffer, const struct envelope *to,
+                                  const struct passage *passage);
+struct request *pml_irecv_through(const struct buffer *buffer, const struct envelope *from,
+                                  const struct passage *passage);
+
 static inline enum status pml_send(const struct buffer *buffer, const struct envelope *to,
                                    enum send_mode mode)
 {
@@ -49,7 +57,14 @@ struct request *pml_irecv_message(const struct buffer *buffer, struct message *m
 struct team *pml_message_team(const struct message *message);
 
 /* Notices are short messages to a peer that need no receive. They keep their order. */
-enum notice { NOTICE_COLLECTIVE, NOTICE_MISMATCH, NOTICE_REVOKED, NOTICE_CONSENSUS, NOTICES };
+enum notice {
+    NOTICE_COLLECTIVE,
+    NOTICE_MISMATCH,
+    NOTICE_REVOKED,
+    NOTICE_CONSENSUS,
+    NOTICE_PARTING,
+    NOTICES
+};
 enum { NOTICE_MAX_BYTES = 512 };
 
 /* `handler` runs inside a transport's poll, under the rules of request.on_done. */

@@ -29,7 +29,6 @@ enum {
 };
 
 int progress_sleepers;
-unsigned progress_task_rounds;
 
 static struct list tasks = LIST_INIT(tasks);
 static unsigned spin_polls = MAX_SPIN_POLLS;
@@ -53,15 +52,9 @@ void progress_schedule(struct task *task)
     progress_wake();
 }
 
-bool progress_has_tasks(void)
-{
-    return !list_empty(&tasks);
-}
-
 /* Returns false if some are scheduled afterwards, since a task that only polls is no progress. */
 static bool run_tasks(void)
 {
-    progress_task_rounds++;
     size_t count = 0;
     LIST_FOR_EACH (link, &tasks)
         count++;

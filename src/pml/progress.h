@@ -46,9 +46,6 @@ void progress_on_idle(void (*hook)(void));
 enum status progress_init(bool threads);
 void progress_finalize(void);
 
-bool progress_has_tasks(void);
-extern INTERNAL unsigned progress_task_rounds; /* turns, of any thread, that ran tasks */
-
 /* Takes in packets, unless we are inside a poll already. Keeps the lock, and runs no task. */
 bool progress_poll_links(void);
 

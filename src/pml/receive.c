@@ -2,20 +2,26 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "datatype/device.h"
 #include "pml/failure.h"
 #include "pml/match.h"
+#include "pml/passage.h"
+#include "pml/relay.h"
 
 struct receive {
     struct request request;
     struct posted posted;
     struct buffer buffer;
-    bool blocking; /* it lies on the stack of a caller who waits for it alone */
+    bool blocking;                 /* it lies on the stack of a caller who waits for it alone */
+    const struct passage *passage; /* a proxy's */
 
     /* Once matched, and only if the message comes in several packets. */
     struct peer *peer;
     size_t expected, arrived;
     uint64_t handle; /* ours while the sender streams DATA; the sender's during a get */
     struct transfer transfer;
+    unsigned offer_flags;
+    struct conveyor *conveyor; /* valid while the sender streams */
 };
 
 struct message {
@@ -23,7 +29,7 @@ struct message {
     struct peer *peer;
     struct team *team;  /* once a probe has taken it */
     struct offer offer; /* `send` is 0 for an eager message */
-    bool exposed;
+    unsigned offer_flags;
     size_t kept, arrived; /* bytes of payload, or of what the offer carries */
     char payload[];
 };
@@ -109,13 +115,29 @@ static void ask_for_data(struct receive *receive, uint64_t send)
     receive->expected = wanted;
     open_streams++;
     receive->handle = handle_new(HANDLE_RECEIVE, receive);
+    receive->conveyor = NULL;
+    uint64_t body[1 + RELAY_INVITATION_ROOM / sizeof(uint64_t)];
+    size_t bytes = sizeof *body;
+    *body = receive->handle;
+    if (buffer_is_on_device(&receive->buffer) && receive->offer_flags & OFFER_ON_DEVICE)
+        bytes += relay_invite(receive->peer, &receive->buffer, body + 1);
     peer_post(receive->peer, &(struct header){.kind = PACKET_ACCEPT, .id = send, .bytes = wanted},
-              &receive->handle, sizeof receive->handle);
+              body, bytes);
+}
+
+static void forget_passage(struct receive *receive)
+{
+    if (receive->transfer.passage != receive->passage)
+        free((void *)receive->transfer.passage);
 }
 
 static void got(struct transfer *transfer)
 {
     struct receive *receive = CONTAINER_OF(transfer, struct receive, transfer);
+    if (WITH_CUDA && unlikely(transfer->passage)) {
+        passage_flush(transfer->passage);
+        forget_passage(receive);
+    }
     if (likely(!transfer->failed))
         finish_offer(receive, receive->peer, receive->handle);
     else if (receive->peer->lost)
@@ -124,27 +146,42 @@ static void got(struct transfer *transfer)
         ask_for_data(receive, receive->handle);
 }
 
+/* Returns whether the transport has taken it on. */
+static bool begin_get(struct receive *receive, uint64_t send, const struct region *region)
+{
+    struct link *link = receive->peer->link;
+    const struct passage *passage = receive->passage;
+    if (!passage && buffer_is_on_device(&receive->buffer))
+        passage = passage_for(receive->peer, &receive->buffer);
+    if (!passage && !buffer_is_plain(&receive->buffer))
+        return false;
+    receive->handle = send;
+    receive->transfer = (struct transfer){.to = buffer_start(&receive->buffer),
+                                          .bytes = receive->request.outcome.bytes,
+                                          .passage = passage,
+                                          .from = *region,
+                                          .done = got};
+    if (link->btl->get(link, &receive->transfer))
+        return true;
+    forget_passage(receive);
+    return false;
+}
+
 static bool take_offer(struct receive *receive, struct peer *peer, const struct offer *offer,
-                       bool exposed, const void *carried)
+                       unsigned flags, const void *carried)
 {
     size_t wanted = receive->request.outcome.bytes;
-    if (offer->bytes <= OFFER_INLINE_BYTES || wanted == 0) {
+    bool exposed = flags & OFFER_EXPOSED;
+    if ((!exposed && offer->bytes <= OFFER_INLINE_BYTES) || wanted == 0) {
         buffer_write(&receive->buffer, 0, carried, wanted);
         return finish_offer(receive, peer, offer->send);
     }
     if (unlikely(peer->lost))
         return end_with(receive, peer_failure(peer));
     receive->peer = peer;
-    if (exposed && buffer_is_plain(&receive->buffer)) {
-        receive->handle = offer->send;
-        receive->transfer = (struct transfer){.to = buffer_start(&receive->buffer),
-                                              .bytes = wanted,
-                                              .from = *(const struct region *)carried,
-                                              .done = got};
-        if (peer->link->btl->get(peer->link, &receive->transfer))
-            return false;
-    }
-    ask_for_data(receive, offer->send);
+    receive->offer_flags = flags;
+    if (!exposed || !begin_get(receive, offer->send, carried))
+        ask_for_data(receive, offer->send);
     return false;
 }
 
@@ -185,7 +222,7 @@ static void take_message(struct receive *receive, struct message *message)
     if (peer->filling_unexpected == message)
         peer->filling_unexpected = NULL;
     if (message->offer.send)
-        take_offer(receive, peer, &message->offer, message->exposed, message->payload);
+        take_offer(receive, peer, &message->offer, message->offer_flags, message->payload);
     else
         take_eager(receive, peer, message->payload, message->arrived, message->kept);
     discard(&message->unexpected);
@@ -244,21 +281,42 @@ bool receive_on_offer(int id, const struct header *header, size_t body_bytes)
     const struct offer *offer = (const struct offer *)(header + 1);
     size_t carried = body_bytes - sizeof *offer;
     if (body_bytes < sizeof *offer || !offer->send || label_is_wild(&header->label) ||
-        carried != offer_carries(offer, header->number))
+        carried != offer_carries(offer, header->number & OFFER_EXPOSED))
         peer_sent_nonsense(id, header);
     struct receive *receive = find_receive(&header->label, offer->bytes);
     if (receive)
         return take_offer(receive, peer, offer, header->number, offer + 1);
     struct message *message = keep(peer, &header->label, offer + 1, carried, carried);
     message->offer = *offer;
-    message->exposed = header->number;
+    message->offer_flags = header->number;
     return false;
 }
 
 static void close_stream(struct receive *receive)
 {
     open_streams--;
+    if (WITH_CUDA && unlikely(receive->conveyor))
+        conveyor_close(receive->conveyor);
     handle_free(receive->handle);
+}
+
+/* False if the packet makes no sense. */
+static bool store_on_device(struct receive *receive, const struct header *header, size_t body_bytes)
+{
+    bool relayed = header->kind == PACKET_RELAYED;
+    size_t offset = receive->arrived, bytes = relayed ? header->bytes : body_bytes;
+    if (!buffer_is_on_device(&receive->buffer) || bytes > receive->expected - offset)
+        return false;
+    receive->arrived += bytes;
+    if (relayed)
+        return relay_take(receive->peer, &receive->buffer, offset, bytes);
+    if (offset == 0)
+        receive->conveyor = conveyor_open(&receive->buffer, receive->expected, false);
+    if (receive->conveyor)
+        conveyor_move(receive->conveyor, (char *)(header + 1), bytes);
+    else
+        buffer_write(&receive->buffer, offset, header + 1, bytes);
+    return true;
 }
 
 bool receive_on_data(int id, const struct header *header, size_t body_bytes)
@@ -266,7 +324,11 @@ bool receive_on_data(int id, const struct header *header, size_t body_bytes)
     struct receive *receive = handle_find(HANDLE_RECEIVE, header->id);
     if (!receive || receive->peer != peers[id])
         peer_sent_nonsense(id, header);
-    if (!store(receive, header + 1, body_bytes))
+    if (likely(header->kind == PACKET_DATA && !buffer_is_on_device(&receive->buffer)))
+        store(receive, header + 1, body_bytes);
+    else if (!store_on_device(receive, header, body_bytes))
+        peer_sent_nonsense(id, header);
+    if (receive->arrived < receive->expected)
         return false;
     close_stream(receive);
     return complete(receive);
@@ -340,6 +402,7 @@ static inline struct receive *receive_new(const struct buffer *buffer, struct te
     request_init(&receive->request, &receive_kind, team);
     receive->buffer = *buffer;
     receive->blocking = false;
+    receive->passage = NULL;
     datatype_retain(buffer->type);
     return receive;
 }
@@ -377,6 +440,15 @@ struct request *pml_irecv(const struct buffer *buffer, const struct envelope *fr
     return &receive->request;
 }
 
+struct request *pml_irecv_through(const struct buffer *buffer, const struct envelope *from,
+                                  const struct passage *passage)
+{
+    struct receive *receive = receive_new(buffer, from->team);
+    receive->passage = passage->rails ? passage : NULL;
+    post(receive, from);
+    return &receive->request;
+}
+
 enum status pml_recv(const struct buffer *buffer, const struct envelope *from,
                      struct outcome *outcome)
 {
@@ -385,6 +457,7 @@ enum status pml_recv(const struct buffer *buffer, const struct envelope *from,
     receive.request.team = from->team; /* not retained: this request is never freed */
     receive.buffer = *buffer;
     receive.blocking = true;
+    receive.passage = NULL;
     datatype_retain(buffer->type);
     post(&receive, from);
     request_wait(&receive.request);

@@ -1,12 +1,16 @@
 #include "pml/send.h"
 
 #include "base/memory.h"
+#include "datatype/device.h"
 #include "pml/failure.h"
+#include "pml/passage.h"
+#include "pml/relay.h"
 
 enum {
     PIECES = 8,              /* a message is cut in about this many, where the link gains by it */
     BURST_BYTES = 128 * KiB, /* of one stream before we poll, so that both directions flow */
     CREDIT_POLLS = 64,
+    SHORT_SLOT = 8 * KiB, /* of a proxy: it gains more by leaving at once than by its own rail */
 };
 
 struct send {
@@ -23,6 +27,7 @@ struct send {
     bool recalled;         /* by a failure: if that works, it ends with this one */
     const struct btl *btl; /* that made the pin */
     void *pin;
+    struct conveyor *conveyor;
     struct region region; /* if exposed */
 };
 
@@ -48,29 +53,35 @@ static void complete(struct send *send)
     }
     if (send->pin)
         send->btl->conceal(send->pin);
+    if (WITH_CUDA && unlikely(send->conveyor))
+        conveyor_close(send->conveyor);
     datatype_release(send->buffer.type);
     request_complete(&send->request);
 }
 
-static size_t piece_bytes(const struct link *link, size_t total)
+/* Each piece from a device is a call to its driver. */
+static size_t piece_bytes(const struct link *link, const struct send *send)
 {
     size_t most = (link->max_packet - sizeof(struct header)) & -(size_t)CACHE_LINE;
-    if (!link->min_piece)
+    if (!link->min_piece || buffer_is_on_device(&send->buffer))
         return most;
-    return MIN(most, MAX(link->min_piece, round_up(total / PIECES, CACHE_LINE)));
+    return MIN(most, MAX(link->min_piece, round_up(send->bytes / PIECES, CACHE_LINE)));
 }
 
 static bool push_payload(struct parcel *parcel)
 {
     struct send *send = CONTAINER_OF(parcel, struct send, parcel);
     struct link *link = send->peer->link;
-    size_t piece = piece_bytes(link, send->bytes), began = send->sent;
+    size_t piece = piece_bytes(link, send), began = send->sent;
     do {
         size_t bytes = MIN(piece, send->bytes - send->sent);
         struct header *header = link_reserve(link, sizeof *header + bytes);
         if (!header)
             return send->sent > began;
-        buffer_read_for(link->far, &send->buffer, send->sent, header + 1, bytes);
+        if (WITH_CUDA && unlikely(send->conveyor))
+            conveyor_move(send->conveyor, (char *)(header + 1), bytes);
+        else
+            buffer_read_for(link->far, &send->buffer, send->sent, header + 1, bytes);
         if (send->next == PACKET_EAGER) {
             *header =
                 (struct header){.kind = PACKET_EAGER, .number = send->bytes, .label = send->label};
@@ -81,6 +92,21 @@ static bool push_payload(struct parcel *parcel)
         send->sent += bytes;
         link_commit(link, sizeof *header + bytes, send->sent < send->bytes);
     } while (send->sent < send->bytes && send->sent - began < BURST_BYTES);
+    if (send->sent == send->bytes)
+        complete(send);
+    return true;
+}
+
+static bool push_through_relay(struct parcel *parcel)
+{
+    struct send *send = CONTAINER_OF(parcel, struct send, parcel);
+    if (unlikely(send->peer->lost) || !WITH_CUDA || !relay_has_room(send->peer))
+        return false;
+    size_t bytes = relay_put(send->peer, &send->buffer, send->sent, send->bytes);
+    send->sent += bytes;
+    peer_post(send->peer,
+              &(struct header){.kind = PACKET_RELAYED, .id = send->receive, .bytes = bytes}, NULL,
+              0);
     if (send->sent == send->bytes)
         complete(send);
     return true;
@@ -100,7 +126,9 @@ static bool push_offer(struct parcel *parcel)
         memcpy(rest, &send->region, carried);
     else
         buffer_read(&send->buffer, 0, rest, carried);
-    *header = (struct header){.kind = PACKET_OFFER, .number = send->exposed, .label = send->label};
+    unsigned flags = (send->exposed ? OFFER_EXPOSED : 0) |
+                     (buffer_is_on_device(&send->buffer) ? OFFER_ON_DEVICE : 0);
+    *header = (struct header){.kind = PACKET_OFFER, .number = flags, .label = send->label};
     link_commit(send->peer->link, total, false);
     send->next = PACKET_ACCEPT;
     list_remove(&parcel->link);
@@ -117,12 +145,19 @@ void send_on_answer(int peer, const struct header *header, size_t body_bytes)
         complete(send);
         return;
     }
-    if (body_bytes != sizeof send->receive || header->bytes > send->bytes)
+    if (body_bytes < sizeof send->receive || header->bytes > send->bytes)
         peer_sent_nonsense(peer, header);
     memcpy(&send->receive, header + 1, sizeof send->receive);
     send->bytes = header->bytes;
     send->next = PACKET_DATA;
     send->parcel.push = push_payload;
+    if (buffer_is_on_device(&send->buffer)) {
+        if (relay_accept(send->peer, &send->buffer, (char *)(header + 1) + sizeof send->receive,
+                         body_bytes - sizeof send->receive))
+            send->parcel.push = push_through_relay;
+        else
+            send->conveyor = conveyor_open(&send->buffer, send->bytes, true);
+    }
     peer_enqueue(send->peer, &send->peer->streams, &send->parcel);
 }
 
@@ -162,7 +197,13 @@ static bool has_credit(struct peer *peer, int64_t cost, enum lane lane)
     return peer->credit >= cost;
 }
 
-static void prepare_offer(struct send *send)
+static bool expose(struct send *send, const struct passage *passage)
+{
+    return send->btl->expose(send->peer->link, buffer_start(&send->buffer), send->bytes, passage,
+                             &send->region, &send->pin);
+}
+
+static void prepare_offer(struct send *send, const struct passage *passage)
 {
     struct link *link = send->peer->link;
     send->next = PACKET_OFFER;
@@ -170,16 +211,21 @@ static void prepare_offer(struct send *send)
     send->btl = link->btl;
     open_offers++;
     send->handle = handle_new(HANDLE_SEND, send);
-    send->exposed = send->bytes > link->eager_limit && send->bytes >= link->get_limit &&
-                    buffer_is_plain(&send->buffer) &&
-                    link->btl->expose(link, buffer_start(&send->buffer), send->bytes, &send->region,
-                                      &send->pin);
+    bool is_long = send->bytes > link->eager_limit && send->bytes >= link->get_limit;
+    if (passage) {
+        send->exposed = expose(send, passage);
+    } else if (is_long && buffer_is_on_device(&send->buffer)) {
+        struct passage *found = passage_for(send->peer, &send->buffer);
+        send->exposed = found && expose(send, found);
+        free(found);
+    } else {
+        send->exposed = is_long && buffer_is_plain(&send->buffer) && expose(send, NULL);
+    }
 }
 
-static __attribute__((noinline)) struct request *start(struct peer *peer,
-                                                       const struct buffer *buffer,
-                                                       const struct envelope *to,
-                                                       enum send_mode mode)
+static __attribute__((noinline)) struct request *
+start(struct peer *peer, const struct buffer *buffer, const struct envelope *to,
+      enum send_mode mode, const struct passage *passage)
 {
     struct send *send = pool_take(&pool);
     *send = (struct send){.parcel = {LIST_INIT(send->parcel.link), push_payload},
@@ -194,7 +240,7 @@ static __attribute__((noinline)) struct request *start(struct peer *peer,
         has_credit(peer, eager_cost(send->bytes), to->lane))
         peer->credit -= eager_cost(send->bytes);
     else
-        prepare_offer(send);
+        prepare_offer(send, passage);
 
     while (list_empty(&peer->queue) && send->parcel.push(&send->parcel)) {
         if (send->next == PACKET_ACCEPT)
@@ -249,7 +295,17 @@ struct request *pml_isend(const struct buffer *buffer, const struct envelope *to
     struct peer *peer = peer_get(roster_peer(to->team->partners, to->rank));
     if (likely(mode == SEND_STANDARD && send_at_once(peer, buffer, to)))
         return NULL;
-    return start(peer, buffer, to, mode);
+    return start(peer, buffer, to, mode, NULL);
+}
+
+struct request *pml_isend_through(const struct buffer *buffer, const struct envelope *to,
+                                  const struct passage *passage)
+{
+    size_t longest_eager = buffer_is_on_device(buffer) ? 0 : SHORT_SLOT;
+    if (!passage->rails || buffer_bytes(buffer) <= longest_eager || envelope_check(to) != OK)
+        return pml_isend(buffer, to, SEND_STANDARD);
+    return start(peer_get(roster_peer(to->team->partners, to->rank)), buffer, to, SEND_SYNCHRONOUS,
+                 passage);
 }
 
 /* An eager send ends by itself. So does one that a living receiver has matched. */

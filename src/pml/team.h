@@ -25,7 +25,7 @@ static inline int roster_peer(const struct roster *roster, int rank)
 }
 
 /* Messages on different lanes of a team never match each other. */
-enum lane { LANE_USER, LANE_COLLECTIVE, LANE_PARTITIONED, LANE_SETUP, LANES };
+enum lane { LANE_USER, LANE_COLLECTIVE, LANE_PARTITIONED, LANE_SETUP, LANE_QUEUE, LANES };
 
 /* Contexts that need no agreement. */
 enum { CONTEXT_JOB = 0, CONTEXT_SELF = LANES };

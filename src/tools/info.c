@@ -1,5 +1,4 @@
 /* `plait info`: the build, whether GPUs can be used, and every parameter. */
-#include <dlfcn.h>
 #include <hwloc.h>
 #include <pmix_version.h>
 #include <rdma/fabric.h>
@@ -8,6 +7,8 @@
 #include "base/memory.h"
 #include "base/param.h"
 #include "config.h"
+#include "gpu/memory.h"
+#include "gpu/probe.h"
 #include "tools/options.h"
 #include "tools/output.h"
 #include "tools/plait.h"
@@ -20,7 +21,7 @@ static const char usage[] =
     "with\n"
     "its value and meaning. With WORD, only the parameters whose name or help contains it.\n";
 
-enum { WIDTH = 100, OLDEST_DRIVER = 12000 };
+enum { WIDTH = 100 };
 
 #ifdef __clang__
 #define COMPILER "" /* its version names it */
@@ -28,37 +29,14 @@ enum { WIDTH = 100, OLDEST_DRIVER = 12000 };
 #define COMPILER "GCC "
 #endif
 
-#ifdef HAVE_CUDA
-static const bool BUILT_WITH_CUDA = true;
-#else
-static const bool BUILT_WITH_CUDA = false;
-#endif
-
-/* Goes through what an application would. The caller frees the text. */
+/* The caller frees the text. */
 static char *gpu_support(void)
 {
-    if (!BUILT_WITH_CUDA)
-        return text_clone("off: built without the CUDA Toolkit; configure with --with-cuda=DIR");
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!driver)
-        return text_format("off: the CUDA driver cannot be loaded (%s)", dlerror());
-    int (*get_version)(int *) = dlsym(driver, "cuDriverGetVersion");
-    int (*init)(unsigned) = dlsym(driver, "cuInit");
-    int (*get_count)(int *) = dlsym(driver, "cuDeviceGetCount");
-    int (*get_name)(int, const char **) = dlsym(driver, "cuGetErrorName");
-    int version, count, error;
-    if (!get_version || !init || !get_count || !get_name || get_version(&version))
-        return text_clone("off: the libcuda.so.1 that is found is a stub, not a driver");
-    if (version < OLDEST_DRIVER)
-        return text_format("off: the driver is for CUDA %d.%d, and 12.0 is needed", version / 1000,
-                           version % 1000 / 10);
-    if ((error = init(0)) || (error = get_count(&count))) {
-        const char *name = NULL, *visible = getenv("CUDA_VISIBLE_DEVICES");
-        get_name(error, &name);
-        return text_format("off: the driver answers %s%s%s", name ? name : "an unknown error",
-                           visible ? ", with CUDA_VISIBLE_DEVICES=" : "", visible ? visible : "");
-    }
-    bool staged = params.gpu_kernels == 1; /* never */
+    struct gpu_support support = gpu_probe();
+    int count = support.count, version = support.driver_version;
+    if (!count)
+        return text_format("off: %s", support.why_not);
+    bool staged = params.gpu_kernels == WHEN_NEVER;
     return text_format("on: %d GPU%s, and a driver for CUDA %d.%d%s", count, count == 1 ? "" : "s",
                        version / 1000, version % 1000 / 10,
                        staged ? "; PLAIT_GPU_KERNELS=never stages every call" : "");
@@ -77,7 +55,7 @@ static void print_facts(bool json)
         {"built with",
          text_format("libfabric %d.%d, PMIx %ld.%ld, hwloc %s, %s", FI_MAJOR_VERSION,
                      FI_MINOR_VERSION, (long)PMIX_VERSION_MAJOR, (long)PMIX_VERSION_MINOR,
-                     HWLOC_VERSION, BUILT_WITH_CUDA ? "CUDA" : "no CUDA")},
+                     HWLOC_VERSION, WITH_CUDA ? "CUDA" : "no CUDA")},
         {"GPU support", gpu_support()},
         {"GPU topology", host->count ? text_clone("from NVML; `plait topo` draws it")
                                      : text_format("unknown: %s", host->trouble)},

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/param.h"
 
 const char *distance_name(enum distance distance)
 {
@@ -36,6 +37,14 @@ struct path path_between(const struct gpu_card *a, const struct gpu_card *b)
 bool path_allows_peers(struct path path, enum distance level)
 {
     return path.distance == DISTANCE_UNKNOWN ? level > DISTANCE_NVL : path.distance <= level;
+}
+
+enum status path_check_level(struct path path)
+{
+    if (path_allows_peers(path, params.p2p_level))
+        return OK;
+    return fail(ERR_OTHER, "PLAIT_P2P_LEVEL rules out their path, %s",
+                distance_name(path.distance));
 }
 
 int paths_find_links_down(const struct gpu_card *cards, int count)

@@ -19,6 +19,9 @@ struct path path_between(const struct gpu_card *a, const struct gpu_card *b);
  * driver is the judge, unless the level is `none` or `nvl`. */
 bool path_allows_peers(struct path path, enum distance level);
 
+/* The same at this job's level, as an error that says so. */
+enum status path_check_level(struct path path);
+
 /* The first of these GPUs that has NVLinks down which should be up, or -1. */
 int paths_find_links_down(const struct gpu_card *cards, int count);
 

@@ -3,11 +3,12 @@
 
 #include "datatype/buffer.h"
 #include "datatype/construct.h"
+#include "datatype/device.h"
 #include "datatype/external.h"
 #include "datatype/typemap.h"
 #include "support/unit.h"
 
-/* A device address is a host one with this bit set, so that any use but gpu_copy faults. */
+/* A device address is a host one with this bit set, so that any use but these faults. */
 static const uintptr_t DEVICE_BIT = (uintptr_t)1 << 55;
 
 enum status __wrap_gpu_copy(void *to, const void *from, size_t bytes);
@@ -15,6 +16,32 @@ enum status __wrap_gpu_copy(void *to, const void *from, size_t bytes)
 {
     memcpy((void *)((uintptr_t)to & ~DEVICE_BIT), (void *)((uintptr_t)from & ~DEVICE_BIT), bytes);
     return OK;
+}
+
+struct mover {
+    struct visitor visitor;
+    char *packed;
+    bool packing;
+};
+
+static void move_runs(struct visitor *visitor, const struct runs *runs, size_t at)
+{
+    const struct mover *mover = (struct mover *)visitor;
+    for (int64_t i = 0; i < runs->count; i++) {
+        char *spread =
+            (char *)runs->address + (runs->offsets ? runs->offsets[i] : i * runs->stride);
+        char *packed = mover->packed + at + i * runs->step;
+        __wrap_gpu_copy(mover->packing ? packed : spread, mover->packing ? spread : packed,
+                        runs->bytes);
+    }
+}
+
+__typeof__(device_move) __wrap_device_move;
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+void __wrap_device_move(const struct buffer *buffer, size_t offset, char *packed, size_t bytes,
+                        bool packing)
+{
+    buffer_visit(buffer, offset, bytes, &(struct mover){{move_runs}, packed, packing}.visitor);
 }
 
 static uint64_t seed;
@@ -114,7 +141,7 @@ static struct sample random_type(int depth)
 
 static struct buffer buffer_in(const struct arena *arena, int64_t count, struct datatype *type)
 {
-    if (pick(0, 3))
+    if (pick(0, 3) || !WITH_CUDA)
         return (struct buffer){arena->origin, count, type, MEMORY_HOST};
     return (struct buffer){(char *)((uintptr_t)arena->origin + DEVICE_BIT), count, type,
                            MEMORY_DEVICE};

@@ -1,5 +1,6 @@
 /* MPI_Allreduce where the kernel should serve it. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,15 +59,6 @@ TEST(communicators_share_the_links)
     }
     CHECK_OK(MPI_Comm_free(&reversed));
     CHECK_OK(MPI_Comm_free(&pairs));
-}
-
-static size_t free_device_memory(void)
-{
-    size_t free_bytes, total_bytes;
-    CHECK_OK(MPI_Barrier(MPI_COMM_WORLD));
-    CU(cuMemGetInfo, &free_bytes, &total_bytes);
-    CHECK_OK(MPI_Barrier(MPI_COMM_WORLD));
-    return free_bytes;
 }
 
 TEST(new_communicators_take_no_more_device_memory)
@@ -229,7 +221,7 @@ TEST_ON_REQUEST(a_failed_launch_ends_the_other_kernels)
 /* Only on the simulator. */
 TEST_ON_REQUEST(set_up_goes_on_after_any_failure)
 {
-    static const char *const functions[] = {"cuMemAlloc", "cuModuleLoadData", "cuMemHostAlloc",
+    static const char *const functions[] = {"cuModuleLoadData", "cuMemHostRegister",
                                             "cuStreamCreate", ""};
     device_open(world_rank);
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
@@ -241,6 +233,24 @@ TEST_ON_REQUEST(set_up_goes_on_after_any_failure)
         unsetenv("GPUSIM_FAIL");
         example_check(&example, buffers, world_rank, world_size);
     }
+}
+
+static void die_now(void *unused)
+{
+    (void)unused;
+    raise(SIGKILL);
+}
+
+/* The vote is over by then, and the other ranks' kernels spin. */
+TEST_ON_REQUEST(a_rank_dies_in_a_kernel)
+{
+    struct example example = {INT32, SUM, .count = 50};
+    check_example(MPI_COMM_WORLD, example);
+    struct buffers buffers = example_prepare(&example, world_rank, world_size);
+    for (int i = 0; world_rank == 1 && i < 10; i++)
+        CU(cuLaunchHostFunc, NULL, i < 9 ? dawdle : die_now, NULL);
+    CHECK_OK(MPI_Allreduce(buffers.input, buffers.output, 50, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+    FAIL("the call ended without rank 1");
 }
 
 /* As many programs do before MPI_Finalize. Must come last. */

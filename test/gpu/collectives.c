@@ -57,6 +57,24 @@ TEST_ON_REQUEST(every_collective)
     }
 }
 
+/* On the first 2 ranks, the first 3, and so on. */
+TEST_ON_REQUEST(every_collective_on_every_size)
+{
+    for (int size = 2; size <= world_size; size++) {
+        MPI_Comm comm;
+        CHECK_OK(MPI_Comm_split(MPI_COMM_WORLD, world_rank < size ? 0 : MPI_UNDEFINED, 0, &comm));
+        for (enum collective collective = 0; world_rank < size && collective < COLLECTIVES;
+             collective++) {
+            int turn = size * COLLECTIVES + (int)collective + (int)(random_seed() % 1000);
+            check_example(comm, (struct example){turn % NUMBERS, turn % OPERATIONS, 701,
+                                                 .in_place = turn / 2 % 2, .collective = collective,
+                                                 .root = turn % size});
+        }
+        if (comm != MPI_COMM_NULL)
+            CHECK_OK(MPI_Comm_free(&comm));
+    }
+}
+
 /* Every byte that crosses a link is then payload, but for the counters. */
 TEST_ON_REQUEST(one_large_allreduce)
 {

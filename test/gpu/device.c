@@ -40,6 +40,10 @@ void device_open(int index)
 {
     if (device.context)
         return;
+    char own[16];
+    snprintf(own, sizeof own, "%d", index);
+    if (getenv("TEST_SEES_ONE_GPU"))
+        setenv("CUDA_VISIBLE_DEVICES", own, 1);
     load();
     int count;
     CU(cuDeviceGetCount, &count);

@@ -112,10 +112,10 @@ static void assign(struct crew *crew, int rank, const struct example *example,
                               .placement = crew->placement};
     struct program program;
     program_build(&program, crew->plan.algorithm, &problem);
-    crew->shape =
-        program_cut(&program, example->count * number_bytes(example->number), &crew->plan);
     struct kernel_work *work = &crew->works[rank];
     *work = program.work;
+    crew->shape =
+        program_cut(&program, work, example->count * number_bytes(example->number), &crew->plan);
     work->input = (uintptr_t)buffers.input;
     work->output = (uintptr_t)buffers.output;
     work->scratch = (uintptr_t)crew->scratch[rank];
@@ -126,8 +126,8 @@ static void assign(struct crew *crew, int rank, const struct example *example,
     if (example->scaled)
         scale(crew, rank, example);
     for (unsigned i = 0; i < program.work.link_count; i++)
-        work->links[i] = (struct kernel_link){end_of_link(crew, rank, program.neighbours[i]),
-                                              end_of_link(crew, program.neighbours[i], rank)};
+        work->links[i] = program_link(end_of_link(crew, rank, program.neighbours[i]),
+                                      end_of_link(crew, program.neighbours[i], rank));
 }
 
 static void upload(const struct crew *crew)
@@ -217,6 +217,17 @@ static void check_arithmetic(enum protocol protocol)
     free_crew(crew);
 }
 
+/* Slices that have several whole warps, and a rest. */
+static void check_alignments(bool all)
+{
+    struct crew *crew = new_crew(2, 2, 4 * KiB);
+    choose(crew, "ring", PROTOCOL_BULK);
+    for (size_t offset = 1; offset < VECTOR_BYTES; offset += all ? 1 : 7)
+        check(crew, (struct example){UINT8, SUM, 5001, offset, offset * 5 % VECTOR_BYTES,
+                                     .in_place = offset % 4 == 0});
+    free_crew(crew);
+}
+
 /* Takes a flagged FIFO to just before `step`, in all four counters of both ends. */
 static void wind_to(struct crew *crew, uint64_t step)
 {
@@ -274,6 +285,7 @@ static void check_everything(bool all)
         check_arithmetic(protocol);
         check_abort(protocol);
     }
+    check_alignments(all);
     check_flag_renewal();
 }
 
@@ -295,14 +307,14 @@ static double bytes_moved(const struct crew *crew)
     return chunks * (double)crew->works[0].chunk_bytes;
 }
 
-static void time_algorithm(const char *algorithm, int size, size_t slot_bytes)
+static void time_algorithm(const char *algorithm, int size, size_t slot_bytes, size_t offset)
 {
     struct crew *crew = new_crew(size, multiprocessors, slot_bytes);
     choose(crew, algorithm, PROTOCOL_BULK);
-    char *data = device_new(NULL, 2UL * size * TIMED_BYTES);
+    char *data = device_new(NULL, 2UL * size * TIMED_BYTES + offset);
     CU(cuMemsetD8, (CUdeviceptr)data, 0, 2UL * size * TIMED_BYTES);
     for (int rank = 0; rank < size; rank++) {
-        char *own = data + 2UL * rank * TIMED_BYTES;
+        char *own = data + 2UL * rank * TIMED_BYTES + offset;
         assign(crew, rank, &(struct example){FLOAT32, SUM, .count = TIMED_BYTES / sizeof(float)},
                (struct buffers){own, own + TIMED_BYTES});
     }
@@ -362,7 +374,9 @@ static void time_everything(size_t slot_bytes)
            TIMED_BYTES / MiB);
     for (size_t a = 0; a < COUNT_OF(algorithms); a++)
         for (size_t s = 0; s < COUNT_OF(sizes); s++)
-            time_algorithm(algorithms[a], sizes[s], slot_bytes);
+            time_algorithm(algorithms[a], sizes[s], slot_bytes, 0);
+    puts("the same, 4 bytes out of alignment");
+    time_algorithm("ring", 2, slot_bytes, sizeof(float));
     puts("float sum of 1 KiB a rank, in us\nalgorithm    ranks  flagged     bulk");
     for (size_t a = 0; a < COUNT_OF(algorithms); a++)
         for (size_t s = 0; s < COUNT_OF(sizes); s++)

@@ -7,32 +7,6 @@
 
 enum { SHORT = 5, LONG = 70001, THREADS = 3 };
 
-/* Integers start, start + 1 and so on. */
-static int *new_sequence(int start, int count)
-{
-    device_open(world_rank);
-    int *values = malloc(count * sizeof *values);
-    for (int i = 0; i < count; i++)
-        values[i] = start + i;
-    int *on_device = device_new(values, count * sizeof *values);
-    free(values);
-    return on_device;
-}
-
-static void check_sequence(const int *on_device, int start, int step, int count)
-{
-    int *values = malloc(count * sizeof *values);
-    device_read(values, on_device, count * sizeof *values);
-    for (int i = 0; i < count; i++)
-        CHECK_EQUAL(values[i], start + i * step);
-    free(values);
-}
-
-static int sum_of_ranks(void)
-{
-    return world_size * (world_size - 1) / 2;
-}
-
 /* The last rank never loads the driver. It is first late, and then early. */
 TEST_ON_REQUEST(one_rank_has_host_memory)
 {
@@ -64,22 +38,6 @@ TEST_ON_REQUEST(pinned_memory_is_the_hosts)
     CHECK_OK(MPI_Allreduce(MPI_IN_PLACE, value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
     CHECK_EQUAL(*value, sum_of_ranks());
     CU(cuMemFreeHost, value);
-}
-
-TEST_ON_REQUEST(point_to_point)
-{
-    int next = (world_rank + 1) % world_size, previous = (world_rank + world_size - 1) % world_size;
-    for (int count = SHORT; count <= LONG; count += LONG - SHORT) {
-        int *sent = new_sequence(world_rank, count), *received = new_sequence(-count, count);
-        CHECK_OK(MPI_Sendrecv(sent, count, MPI_INT, next, 0, received, count, MPI_INT, previous, 0,
-                              MPI_COMM_WORLD, MPI_STATUS_IGNORE));
-        check_sequence(received, previous, 1, count);
-        CHECK_OK(MPI_Sendrecv(sent, count, MPI_INT, 0, 0, received, count, MPI_INT, 0, 0,
-                              MPI_COMM_SELF, MPI_STATUS_IGNORE));
-        check_sequence(received, world_rank, 1, count);
-        device_free(sent);
-        device_free(received);
-    }
 }
 
 TEST_ON_REQUEST(a_strided_type)

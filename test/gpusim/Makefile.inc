@@ -7,6 +7,7 @@ test_gpusim_libcuda_la_SOURCES = \
     test/gpusim/capture.c test/gpusim/context.c test/gpusim/copy.c test/gpusim/event.c \
     test/gpusim/graph.c test/gpusim/hardware.c test/gpusim/ipc.c test/gpusim/lookup.c \
     test/gpusim/machine.c test/gpusim/memory.c test/gpusim/missing.c test/gpusim/module.c \
+    test/gpusim/nic.c test/gpusim/nic.h \
     test/gpusim/pointer.c test/gpusim/stream.c test/gpusim/traffic.c test/gpusim/value.c \
     test/gpusim/ptx/instruction.h test/gpusim/ptx/parser.h test/gpusim/ptx/ptx.h \
     test/gpusim/ptx/thread.h \

@@ -83,12 +83,12 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     return CUDA_SUCCESS;
 }
 
-/* Only the driver's copies and a NIC's could be told apart, and no simulated NIC makes any. */
 CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                CUdeviceptr address)
 {
     ENTER();
     REQUIRE(value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && region_at(address),
             INVALID_VALUE, "only SYNC_MEMOPS can be set, and only on an allocation");
+    region_at(address)->synchronous = *(const unsigned *)value;
     return CUDA_SUCCESS;
 }

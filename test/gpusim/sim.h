@@ -149,7 +149,8 @@ struct region {
     int home; /* a device of the hardware, or HOST */
     char *data;
     struct region_header *header;
-    off_t offset; /* of the header in the file */
+    off_t offset;     /* of the header in the file */
+    bool synchronous; /* it has SYNC_MEMOPS */
 
     /* An import. */
     int opened;

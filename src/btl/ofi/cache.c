@@ -9,11 +9,12 @@ enum { MAX_ENTRIES = 256 }; /* a look-up walks them */
 
 static struct {
     enum { UNTRIED, WATCHING, OFF } state;
-    struct list entries; /* all on rails that pin */
+    struct list entries;     /* all ordinary memory on rails that pin */
+    struct list allocations; /* of the CUDA driver, which last until they are freed */
     size_t count, bytes;
     bool has_stale;
     unsigned long hits, misses;
-} cache = {.entries = LIST_INIT(cache.entries)};
+} cache = {.entries = LIST_INIT(cache.entries), .allocations = LIST_INIT(cache.allocations)};
 
 static struct registration *entry_of(struct list *link)
 {
@@ -22,7 +23,9 @@ static struct registration *entry_of(struct list *link)
 
 static void destroy(struct registration *entry)
 {
-    if (entry->rail->pins) {
+    if (entry->buffer_id) {
+        list_remove(&entry->link);
+    } else if (entry->rail->pins) {
         list_remove(&entry->link);
         cache.count--;
         cache.bytes -= entry->end - entry->start;
@@ -83,7 +86,7 @@ static struct registration *find(const struct registration *wanted)
 
 static int register_range(struct registration *entry)
 {
-    return rail_register(entry->rail, (void *)entry->start, entry->end - entry->start,
+    return rail_register(entry->rail, (void *)entry->start, entry->end - entry->start, NO_GPU,
                          entry->access, &entry->region);
 }
 
@@ -132,6 +135,52 @@ int cache_acquire(struct rail *rail, const void *address, size_t bytes, uint64_t
     return 0;
 }
 
+/* Drops the idle ones: all, or those that were freed, whose memory they may still hold. */
+static void drop_allocations(bool all)
+{
+    LIST_FOR_EACH (link, &cache.allocations) {
+        struct registration *entry = entry_of(link);
+        bool freed = WITH_CUDA && gpu_describe((void *)entry->start).buffer_id != entry->buffer_id;
+        if (!entry->users && (all || freed))
+            destroy(entry);
+    }
+}
+
+int cache_acquire_allocation(struct rail *rail, const struct gpu_pointer *allocation,
+                             uint64_t access, struct registration **registration)
+{
+    struct registration wanted = {.rail = rail,
+                                  .start = allocation->start,
+                                  .end = allocation->start + allocation->bytes,
+                                  .access = access,
+                                  .buffer_id = allocation->buffer_id,
+                                  .users = 1,
+                                  .reusable = true};
+    LIST_FOR_EACH (link, &cache.allocations) {
+        struct registration *entry = entry_of(link);
+        if (entry->buffer_id == wanted.buffer_id && entry->rail == rail &&
+            entry->access == access && entry->start == wanted.start && entry->end == wanted.end) {
+            entry->users++;
+            *registration = entry;
+            return 0;
+        }
+    }
+    if (WITH_CUDA && allocation->on_device)
+        gpu_share_with_nic(allocation);
+    int result = -FI_ENOMEM;
+    for (int all = 0; all <= 1 && result == -FI_ENOMEM; all++) {
+        drop_allocations(all);
+        result = rail_register(rail, (void *)wanted.start, allocation->bytes,
+                               allocation->on_device ? allocation->ordinal : NO_GPU, access,
+                               &wanted.region);
+    }
+    if (result == 0) {
+        *registration = memory_clone(&wanted, sizeof wanted);
+        list_append(&cache.allocations, &(*registration)->link);
+    }
+    return result;
+}
+
 void cache_release(struct registration *registration)
 {
     if (--registration->users == 0 && !registration->reusable)
@@ -150,6 +199,7 @@ void cache_tidy(void)
 void cache_close(void)
 {
     shrink(0, 0);
+    drop_allocations(true);
     if (cache.state == WATCHING)
         unmaps_stop();
     if (cache.misses)

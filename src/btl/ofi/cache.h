@@ -12,6 +12,7 @@ struct registration {
     struct rail *rail;
     uintptr_t start, end;
     uint64_t access;
+    unsigned long long buffer_id; /* of an allocation of the CUDA driver's; or 0 */
     int users;
     bool reusable;
 };
@@ -19,6 +20,8 @@ struct registration {
 /* Returns 0 or libfabric's negative result. */
 int cache_acquire(struct rail *rail, const void *address, size_t bytes, uint64_t access,
                   struct registration **registration);
+int cache_acquire_allocation(struct rail *rail, const struct gpu_pointer *allocation,
+                             uint64_t access, struct registration **registration);
 void cache_release(struct registration *registration);
 
 /* Unpins what the application has unmapped, which stays in memory until then. */

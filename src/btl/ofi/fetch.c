@@ -64,14 +64,39 @@ static uint32_t bulk_paths(const struct net_peer *peer)
     return paths;
 }
 
-static COLD void report_unregistered(const struct rail *rail, size_t bytes, int result)
+/* Of those, the ones that the passage allows. Host memory takes any if its own rails are gone. */
+static uint32_t paths_for(const struct net_peer *peer, const struct passage *passage)
+{
+    uint32_t all = bulk_paths(peer), allowed = 0;
+    if (!passage)
+        return all;
+    for (int i = 0; i < peer->path_count; i++)
+        allowed |= (passage->rails >> peer->paths[i]->rail->index & 1) << i & all;
+    return allowed || passage->allocation.on_device ? allowed : all;
+}
+
+int fetch_rails(const struct net_peer *peer, struct link_rail rails[BTL_MAX_RAILS])
+{
+    uint32_t paths = bulk_paths(peer), used = 0;
+    for (int i = 0; i < peer->path_count; i++)
+        used |= (paths >> i & 1) << peer->paths[i]->rail->index;
+    int count = 0;
+    for (const struct rail *rail = net.rails; rail < net.rails + net.rail_count; rail++)
+        if (used >> rail->index & 1)
+            rails[count++] =
+                (struct link_rail){rail->card->device, rail->index, rail->reaches_gpus};
+    return count;
+}
+
+static COLD void report_unregistered(const struct rail *rail, size_t bytes, bool on_device,
+                                     int result)
 {
     static bool warned;
-    char *text =
-        text_format("%s cannot register %zu bytes on %s, so such messages are copied, "
-                    "which is slower: %s",
-                    rail->card->provider, bytes, rail->card->device, library_error(result));
-    if (result == -FI_ENOMEM && !warned) {
+    char *text = text_format("%s cannot register %zu bytes%s on %s, so such messages are copied, "
+                             "which is slower: %s",
+                             rail->card->provider, bytes, on_device ? " of device memory" : "",
+                             rail->card->device, library_error(result));
+    if ((result == -FI_ENOMEM || on_device) && !warned) {
         warned = true;
         boot_warn("ofi-pinning", text);
     } else {
@@ -81,12 +106,16 @@ static COLD void report_unregistered(const struct rail *rail, size_t bytes, int 
 }
 
 static bool pin_on(struct pin *pin, struct rail *rail, const void *address, size_t bytes,
-                   uint64_t access)
+                   const struct passage *passage, uint64_t access)
 {
     struct registration **registration = &pin->registrations[rail->index];
-    int result = *registration ? 0 : cache_acquire(rail, address, bytes, access, registration);
+    if (*registration)
+        return true;
+    int result = passage
+                     ? cache_acquire_allocation(rail, &passage->allocation, access, registration)
+                     : cache_acquire(rail, address, bytes, access, registration);
     if (unlikely(result != 0))
-        report_unregistered(rail, bytes, result);
+        report_unregistered(rail, bytes, passage && passage->allocation.on_device, result);
     return result == 0;
 }
 
@@ -97,18 +126,19 @@ static void unpin(struct pin *pin)
             cache_release(pin->registrations[i]);
 }
 
-bool fetch_expose(struct net_peer *peer, const void *address, size_t bytes, struct region *region,
-                  void **result)
+bool fetch_expose(struct net_peer *peer, const void *address, size_t bytes,
+                  const struct passage *passage, struct region *region, void **result)
 {
     struct pin pin = {0};
-    uint32_t paths = bulk_paths(peer);
+    uint32_t paths = paths_for(peer, passage);
     bool pinned = false;
     for (int i = 0; i < peer->path_count; i++)
         if (paths >> i & 1)
-            pinned |= pin_on(&pin, peer->paths[i]->rail, address, bytes, FI_REMOTE_READ);
+            pinned |= pin_on(&pin, peer->paths[i]->rail, address, bytes, passage, FI_REMOTE_READ);
     if (!pinned)
         return false;
     region->address = (uintptr_t)address;
+    region->origin = passage ? passage->allocation.start : region->address;
     for (int i = 0; i < BTL_MAX_RAILS; i++)
         region->keys[i] =
             pin.registrations[i] ? fi_mr_key(pin.registrations[i]->region) : FI_KEY_NOTAVAIL;
@@ -136,14 +166,15 @@ bool fetch_start(struct net_peer *peer, struct transfer *transfer)
     struct fetch *fetch = memory_new(1, sizeof *fetch);
     fetch->transfer = transfer;
     list_append(&peer->fetches, &fetch->link);
-    uint32_t paths = bulk_paths(peer);
-    bool possible = false;
+    const struct passage *passage = transfer->passage;
+    bool on_device = passage && passage->allocation.on_device, possible = false;
+    uint32_t paths = on_device ? paths_for(peer, passage) : bulk_paths(peer);
     for (int i = 0; i < peer->path_count; i++) {
         struct path *path = peer->paths[i];
         if (!(paths >> i & 1) || transfer->from.keys[path->remote_rail] == FI_KEY_NOTAVAIL)
             continue;
-        if (path->rail->registers_local &&
-            !pin_on(&fetch->pin, path->rail, transfer->to, transfer->bytes, FI_READ))
+        if ((path->rail->registers_local || on_device) &&
+            !pin_on(&fetch->pin, path->rail, transfer->to, transfer->bytes, passage, FI_READ))
             continue;
         fetch->paths |= 1U << i;
         possible |= path->state == PATH_UP;
@@ -179,7 +210,7 @@ static bool read_piece(struct fetch *fetch, struct path *path, size_t bytes)
     const struct transfer *transfer = fetch->transfer;
     struct rail *rail = path->rail;
     struct registration *local = fetch->pin.registrations[rail->index];
-    uint64_t base = rail->virtual_addresses ? transfer->from.address : 0;
+    uint64_t base = transfer->from.address - (rail->virtual_addresses ? 0 : transfer->from.origin);
     struct piece *piece = memory_new(1, sizeof *piece);
     *piece = (struct piece){{.kind = READING, .path = path}, fetch, bytes};
     int result = (int)fi_read(

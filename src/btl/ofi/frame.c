@@ -80,8 +80,8 @@ static int find_descriptor(struct frame *frame, struct rail *rail, void **descri
     if (!rail->registers_local)
         return 0;
     if (!*registration) {
-        int result =
-            rail_register(rail, frame->data, rail->frame_bytes, FI_SEND | FI_RECV, registration);
+        int result = rail_register(rail, frame->data, rail->frame_bytes, NO_GPU, FI_SEND | FI_RECV,
+                                   registration);
         if (result != 0) /* operations that end will give lockable memory back */
             return result == -FI_ENOMEM && net.in_flight + net.exposed ? -FI_EAGAIN : result;
     }

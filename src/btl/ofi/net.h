@@ -149,8 +149,9 @@ bool incoming_owes_ack(const struct net_peer *peer);
 void incoming_discard(struct list *arrivals);
 
 /* fetch.c: reads of a peer's memory. */
-bool fetch_expose(struct net_peer *peer, const void *address, size_t bytes, struct region *region,
-                  void **pin);
+bool fetch_expose(struct net_peer *peer, const void *address, size_t bytes,
+                  const struct passage *passage, struct region *region, void **pin);
+int fetch_rails(const struct net_peer *peer, struct link_rail rails[BTL_MAX_RAILS]);
 void fetch_conceal(void *pin);
 bool fetch_start(struct net_peer *peer, struct transfer *transfer);
 bool fetch_advance(struct net_peer *peer);

@@ -125,11 +125,11 @@ static void ofi_commit(struct link *link, size_t bytes, bool more)
     leave();
 }
 
-static bool ofi_expose(struct link *link, const void *address, size_t bytes, struct region *region,
-                       void **pin)
+static bool ofi_expose(struct link *link, const void *address, size_t bytes,
+                       const struct passage *passage, struct region *region, void **pin)
 {
     enter();
-    bool exposed = fetch_expose(peer_of(link), address, bytes, region, pin);
+    bool exposed = fetch_expose(peer_of(link), address, bytes, passage, region, pin);
     leave();
     return exposed;
 }
@@ -147,6 +147,14 @@ static bool ofi_get(struct link *link, struct transfer *transfer)
     bool started = fetch_start(peer_of(link), transfer);
     leave();
     return started;
+}
+
+static int ofi_rails(struct link *link, struct link_rail rails[BTL_MAX_RAILS])
+{
+    enter();
+    int count = fetch_rails(peer_of(link), rails);
+    leave();
+    return count;
 }
 
 static bool poll_rails(void)
@@ -215,6 +223,7 @@ const struct btl btl_ofi = {
     .expose = ofi_expose,
     .conceal = ofi_conceal,
     .get = ofi_get,
+    .rails = ofi_rails,
     .poll = ofi_poll,
     .drained = ofi_drained,
     .prepare_sleep = ofi_prepare_sleep,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "boot/boot.h"
@@ -88,9 +89,9 @@ enum status providers_check(void)
     return interface_list_check(params.net_interfaces);
 }
 
-static struct fi_info *ask_for(const char *provider)
+static struct fi_info *ask_for(const char *provider, bool for_gpus)
 {
-    struct fi_info *hints = rail_hints(provider), *found = NULL;
+    struct fi_info *hints = rail_hints(provider, for_gpus), *found = NULL;
     if (libfabric.getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &found) != 0)
         found = NULL;
     libfabric.freeinfo(hints);
@@ -215,13 +216,32 @@ static enum status open_devices(struct fi_info *list, const char *provider, int 
     return opened ? OK : ERR_OTHER;
 }
 
+/* The application may load CUDA later, so the sign of GPUs is the driver's device file. Only a NIC
+ * gains by reaching them: tcp and shm would copy, and handle all other messages less well. */
+static bool wants_gpus(const char *provider)
+{
+    if (!WITH_CUDA || params.gpu_direct != WHEN_AUTO)
+        return WITH_CUDA && params.gpu_direct == WHEN_ALWAYS;
+    return strcmp(provider, "tcp") != 0 && strcmp(provider, "shm") != 0 &&
+           access("/dev/nvidiactl", F_OK) == 0;
+}
+
+static struct fi_info *find_provider(const char *provider)
+{
+    struct fi_info *list = NULL;
+    for (int for_gpus = wants_gpus(provider); !list && for_gpus >= 0; for_gpus--) {
+        list = !strcmp(provider, "tcp") ? ask_for("net", for_gpus) : NULL;
+        if (!list)
+            list = ask_for(provider, for_gpus);
+    }
+    return list;
+}
+
 /* ERR_ARG means that the user's own settings are the cause. */
 static enum status open_provider(const char *provider, int tier, struct card *card,
                                  struct rail *rails)
 {
-    struct fi_info *list = !strcmp(provider, "tcp") ? ask_for("net") : NULL;
-    if (!list)
-        list = ask_for(provider);
+    struct fi_info *list = find_provider(provider);
     const char *filter = getenv("FI_PROVIDER");
     if (!list && filter && *filter && (*filter == '^') == (strstr(filter, provider) != NULL))
         return fail(ERR_ARG, "FI_PROVIDER=%s rules it out", filter);

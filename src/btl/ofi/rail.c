@@ -25,17 +25,17 @@ enum {
     SMALLEST_BUDGET = MiB
 };
 
-struct fi_info *rail_hints(const char *provider)
+struct fi_info *rail_hints(const char *provider, bool for_gpus)
 {
     struct fi_info *hints = libfabric.dupinfo(NULL);
     if (!hints)
         die("out of memory: cannot ask libfabric for providers");
-    hints->caps = FI_MSG | FI_RMA;
+    hints->caps = FI_MSG | FI_RMA | (for_gpus ? FI_HMEM : 0);
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->ep_attr->max_msg_size = FABRIC_FRAME_BYTES;
-    hints->domain_attr->mr_mode =
-        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
+                                  FI_MR_ENDPOINT | (for_gpus ? FI_MR_HMEM : 0);
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->fabric_attr->prov_name = text_clone(provider);
@@ -132,6 +132,7 @@ enum status rail_open(struct rail *rail, struct fi_info *info, struct card_rail 
         .registers_local = info->domain_attr->mr_mode & FI_MR_LOCAL,
         .pins = info->domain_attr->mr_mode & FI_MR_ALLOCATED,
         .virtual_addresses = info->domain_attr->mr_mode & FI_MR_VIRT_ADDR,
+        .reaches_gpus = info->caps & FI_HMEM,
     };
     if (!rail->info)
         die("out of memory: cannot open %s", card->device);
@@ -179,14 +180,19 @@ static uint64_t random_key(const struct rail *rail)
     return keys[--left] >> (bytes > 0 && bytes < sizeof keys[0] ? 64 - 8 * bytes : 1);
 }
 
-int rail_register(struct rail *rail, const void *address, size_t bytes, uint64_t access,
+int rail_register(struct rail *rail, const void *address, size_t bytes, int gpu, uint64_t access,
                   struct fid_mr **registration)
 {
     int mode = rail->info->domain_attr->mr_mode, result = -FI_ENOKEY;
     struct fid_mr *made = NULL;
     for (int attempt = 0; attempt < KEY_ATTEMPTS && result == -FI_ENOKEY; attempt++) {
-        uint64_t key = mode & FI_MR_PROV_KEY ? 0 : random_key(rail);
-        result = fi_mr_reg(rail->domain, address, bytes, access, 0, key, 0, &made, NULL);
+        struct fi_mr_attr wanted = {.mr_iov = &(struct iovec){(void *)address, bytes},
+                                    .iov_count = 1,
+                                    .access = access,
+                                    .requested_key = mode & FI_MR_PROV_KEY ? 0 : random_key(rail),
+                                    .iface = gpu == NO_GPU ? FI_HMEM_SYSTEM : FI_HMEM_CUDA,
+                                    .device.cuda = MAX(gpu, 0)};
+        result = fi_mr_regattr(rail->domain, &wanted, 0, &made);
     }
     if (result == 0 && mode & FI_MR_ENDPOINT) {
         result = fi_mr_bind(made, &rail->endpoint->fid, 0);

@@ -36,12 +36,13 @@ struct rail {
     bool registers_local;   /* the buffers of our own operations need registering too */
     bool pins;              /* registering binds to the pages that are there at the time */
     bool virtual_addresses; /* reads name an address, and not an offset */
+    bool reaches_gpus;      /* it registers device memory */
     bool in_use;            /* some peer has answered here */
     int operations;
 };
 
 /* What we ask of every provider. The caller frees it. */
-struct fi_info *rail_hints(const char *provider);
+struct fi_info *rail_hints(const char *provider, bool for_gpus);
 
 /* Opens an endpoint for `info`, and adds its address to `card`, which must stay in place. */
 enum status rail_open(struct rail *rail, struct fi_info *info, struct card_rail *card);
@@ -50,8 +51,10 @@ enum status rail_open(struct rail *rail, struct fi_info *info, struct card_rail 
 void rail_stop(struct rail *rail);
 void rail_close(struct rail *rail);
 
-/* Returns 0 or libfabric's negative result. */
-int rail_register(struct rail *rail, const void *address, size_t bytes, uint64_t access,
+enum { NO_GPU = -1 };
+
+/* `gpu` is the ordinal of the memory's device. Returns 0 or libfabric's negative result. */
+int rail_register(struct rail *rail, const void *address, size_t bytes, int gpu, uint64_t access,
                   struct fid_mr **registration);
 
 /* Whether nothing is pending, so that rail->fd tells of the next event. */

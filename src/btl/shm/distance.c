@@ -9,7 +9,7 @@ enum {
     BOUNCE_BYTES = 8 * KiB,
 };
 
-void distance_measure(struct distance *distance, _Atomic uint64_t *beacon)
+void distance_measure(struct cache_distance *distance, _Atomic uint64_t *beacon)
 {
 #if defined(__x86_64__)
     if (!__builtin_cpu_is("amd"))

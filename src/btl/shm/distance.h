@@ -13,14 +13,14 @@
 /* A shorter write is no faster through memory. */
 enum { FAR_MIN_BYTES = 4 * KiB };
 
-struct distance {
+struct cache_distance {
     uint64_t seen;
     int votes;
     bool far;
 };
 
 /* `beacon` is a word that the other rank changes often, on a page that we have just used. */
-void distance_measure(struct distance *distance, _Atomic uint64_t *beacon);
+void distance_measure(struct cache_distance *distance, _Atomic uint64_t *beacon);
 
 /* buffer_read, with stores that go around the cache. */
 void buffer_read_far(const struct buffer *buffer, size_t offset, void *to, size_t bytes);

@@ -33,7 +33,7 @@ void remote_init(void)
     mine->token = token;
     mine->token_address = (uintptr_t)&token;
     verdicts = memory_new(job.local_size, sizeof *verdicts);
-    if (params.single_copy != SINGLE_COPY_NEVER) /* under Yama: admit the launcher's children */
+    if (params.single_copy != WHEN_NEVER) /* under Yama: admit the launcher's children */
         prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
 }
 
@@ -111,7 +111,7 @@ bool remote_reaches(int local_rank, const struct place *theirs)
 {
     if (theirs->block.bytes)
         return true;
-    if (verdicts[local_rank] == VERDICT_UNTRIED && params.single_copy != SINGLE_COPY_NEVER)
+    if (verdicts[local_rank] == VERDICT_UNTRIED && params.single_copy != WHEN_NEVER)
         try_peer(local_rank);
     return verdicts[local_rank] == VERDICT_WORKS;
 }

@@ -5,7 +5,6 @@
 #include "btl/shm/shared.h"
 
 /* In the order of PLAIT_SINGLE_COPY's choices. */
-enum { SINGLE_COPY_AUTO, SINGLE_COPY_NEVER, SINGLE_COPY_ALWAYS };
 
 enum direction { REMOTE_READ, REMOTE_WRITE };
 

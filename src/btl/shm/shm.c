@@ -170,8 +170,8 @@ static enum status shm_connect(int peer, struct link **link)
     return OK;
 }
 
-static bool shm_expose(struct link *link, const void *address, size_t bytes, struct region *region,
-                       void **pin)
+static bool shm_expose(struct link *link, const void *address, size_t bytes,
+                       const struct passage *passage UNUSED, struct region *region, void **pin)
 {
     struct shm_link *shm = CONTAINER_OF(link, struct shm_link, link);
     single_copy_expose(&shm->single_copy, address, bytes, region);

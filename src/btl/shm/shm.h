@@ -13,7 +13,7 @@ struct shm_link {
     struct ring_writer writer;
     int local_rank;
     struct single_copy single_copy;
-    struct distance distance;
+    struct cache_distance distance;
     uint64_t measured_at; /* the writer's position */
 };
 

@@ -132,7 +132,7 @@ static void post_joint_copy(struct single_copy *copy)
 /* The kernel copies at under half our speed, so two free cores do better with the ring. */
 static bool kernel_is_worth_it(void)
 {
-    return params.single_copy == SINGLE_COPY_ALWAYS || segment_is_crowded();
+    return params.single_copy == WHEN_ALWAYS || segment_is_crowded();
 }
 
 bool single_copy_get(struct single_copy *copy, struct transfer *transfer)

@@ -5,9 +5,9 @@
 
 #include "base/memory.h"
 #include "coll/executor.h"
-#include "pml/pml.h"
+#include "pml/failure.h"
 
-enum { ROUND_ABORT = -1, ROUND_PARTING = -2 };
+enum { ROUND_ABORT = -1 };
 
 struct slip {
     uint64_t context, number;
@@ -33,14 +33,20 @@ static struct {
     bool running;
     struct context_run *retired;
     size_t retired_count;
-    struct ballot *open;
-    struct list waiting;
-    int parted; /* peers */
+    struct list open, waiting;
 } box;
 
-static bool is_for_open_ballot(const struct slip *slip)
+static bool is_for(const struct ballot *ballot, const struct slip *slip)
 {
-    return box.open && box.open->team->context == slip->context && box.open->number == slip->number;
+    return ballot->team->context == slip->context && ballot->number == slip->number;
+}
+
+static struct ballot *open_ballot_for(const struct slip *slip)
+{
+    LIST_FOR_EACH (link, &box.open)
+        if (is_for(CONTAINER_OF(link, struct ballot, link), slip))
+            return CONTAINER_OF(link, struct ballot, link);
+    return NULL;
 }
 
 static void discard(struct waiting_slip *waiting)
@@ -52,6 +58,8 @@ static void discard(struct waiting_slip *waiting)
 
 static void refuse(int peer, const struct slip *question)
 {
+    if (question->round > 0 || !question->vote.yes) /* a failure has ended the ballot */
+        return;
     struct slip answer = {question->context, question->number, .from = question->to,
                           .to = question->from,
                           .vote.reason = "it has host memory, or its own log says why"};
@@ -90,7 +98,7 @@ void ballot_refuse_waiting(void)
     struct list passed = LIST_INIT(passed);
     LIST_FOR_EACH (link, &box.waiting) {
         const struct slip *slip = &CONTAINER_OF(link, struct waiting_slip, link)->slip;
-        if (!is_for_open_ballot(slip) && has_passed(slip)) {
+        if (!open_ballot_for(slip) && has_passed(slip)) {
             list_remove(link);
             list_append(&passed, link);
         }
@@ -106,11 +114,10 @@ static void receive(int peer, const void *data, size_t bytes)
 {
     struct waiting_slip arrived = {.peer = peer};
     memcpy(&arrived.slip, data, MIN(bytes, sizeof arrived.slip));
-    if (arrived.slip.round == ROUND_PARTING) {
-        box.parted++;
-    } else if (arrived.slip.round == ROUND_ABORT) {
-        if (is_for_open_ballot(&arrived.slip))
-            box.open->aborted_by = arrived.slip.from;
+    if (arrived.slip.round == ROUND_ABORT) {
+        struct ballot *ballot = open_ballot_for(&arrived.slip);
+        if (ballot)
+            ballot->aborted_by = arrived.slip.from;
     } else {
         struct waiting_slip *waiting = memory_clone(&arrived, sizeof arrived);
         list_append(&box.waiting, &waiting->link);
@@ -123,6 +130,7 @@ static void receive(int peer, const void *data, size_t bytes)
 void ballot_init(void)
 {
     box.running = true;
+    list_init(&box.open);
     list_init(&box.waiting);
     pml_on_notice(NOTICE_COLLECTIVE, receive);
 }
@@ -136,23 +144,18 @@ void ballot_finalize(void)
     box.retired_count = 0;
 }
 
-bool ballot_is_open(void)
-{
-    return box.open != NULL;
-}
-
 void ballot_open(struct ballot *ballot, struct team *team, uint64_t number)
 {
     ballot->team = team;
     ballot->number = number;
     ballot->round = 0;
     ballot->aborted_by = NOBODY;
-    box.open = ballot;
+    list_append(&box.open, &ballot->link);
 }
 
-void ballot_close(void)
+void ballot_close(struct ballot *ballot)
 {
-    box.open = NULL;
+    list_remove(&ballot->link);
 }
 
 static void send_to_all(const struct ballot *ballot, int round)
@@ -172,7 +175,7 @@ static int collect(struct ballot *ballot)
     int found = 0;
     LIST_FOR_EACH (link, &box.waiting) {
         struct waiting_slip *waiting = CONTAINER_OF(link, struct waiting_slip, link);
-        if (is_for_open_ballot(&waiting->slip) && waiting->slip.round == ballot->round) {
+        if (is_for(ballot, &waiting->slip) && waiting->slip.round == ballot->round) {
             ballot->votes[waiting->slip.from] = waiting->slip.vote;
             discard(waiting);
             found++;
@@ -181,33 +184,21 @@ static int collect(struct ballot *ballot)
     return found;
 }
 
-int ballot_round(struct ballot *ballot)
+enum status ballot_round(struct ballot *ballot)
 {
+    TRY(team_check(ballot->team));
     send_to_all(ballot, ballot->round);
     int missing = ballot->team->size - 1;
-    for (struct waiter waiter = {0}; (missing -= collect(ballot)) > 0;)
-        progress_wait(&waiter);
+    for (struct waiter waiter = {0}; (missing -= collect(ballot)) > 0; progress_wait(&waiter))
+        TRY(team_check(ballot->team));
     ballot->round++;
     for (int rank = 0; rank < ballot->team->size; rank++)
         if (!ballot->votes[rank].yes)
-            return rank;
-    return NOBODY;
+            return decline("rank %d declined: %s", rank, ballot->votes[rank].reason);
+    return OK;
 }
 
 void ballot_abort(struct ballot *ballot)
 {
     send_to_all(ballot, ROUND_ABORT);
-}
-
-void ballot_part_from(int peer)
-{
-    struct slip slip = {.round = ROUND_PARTING};
-    pml_notify(peer, NOTICE_COLLECTIVE, &slip, sizeof slip);
-}
-
-void ballot_await_parting(int count)
-{
-    for (struct waiter waiter = {0}; box.parted < count;)
-        progress_wait(&waiter);
-    box.parted -= count;
 }

@@ -3,73 +3,69 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "boot/boot.h"
 #include "coll/cuda/station.h"
+#include "gpu/kit.h"
 
 /* One try at connecting. */
 struct meeting {
     struct station *station;
     struct ballot *ballot;
     const struct survey *survey;
-    const struct program *program;
-    int count; /* of the links that are not yet connected */
-    struct {
-        int rank;
-        struct link *link;
-    } missing[KERNEL_MAX_LINKS];
-    char warning[REASON_BYTES];
+    struct needs needs;
+    struct gpu_link *links[PROGRAM_MAX_RANKS];      /* by rank: those that were not connected */
+    char refusals[PROGRAM_MAX_RANKS][REASON_BYTES]; /* ours, of the way that each is trying */
 };
 
-struct link *station_link(const struct station *station, int peer)
+struct gpu_link *station_link(const struct station *station, int peer)
 {
-    struct link *link = station->links;
-    while (link && link->peer != peer)
-        link = link->next;
-    return link;
+    for (int i = 0; i < station->link_count; i++)
+        if (station->links[i]->peer == peer)
+            return station->links[i];
+    return NULL;
 }
 
 bool station_is_ready(const struct station *station, const struct survey *survey,
-                      const struct program *program)
+                      struct needs needs)
 {
-    for (unsigned i = 0; i < program->work.link_count; i++) {
-        const struct link *link = station_link(station, survey->peers[program->neighbours[i]]);
+    for (uint64_t ranks = needs.ranks; ranks; ranks &= ranks - 1) {
+        const struct gpu_link *link = station_link(station, survey->peers[__builtin_ctzll(ranks)]);
         if (!link || !link->connected)
             return false;
     }
-    return station->scratch || !program->uses_scratch;
+    return station->scratch || !needs.scratch;
 }
 
-static enum status load_kernel(struct station *station)
+static enum status load_kernel(struct gpu_kit *kit)
 {
-    if (!station->module)
-        TRY(DRIVER(cuModuleLoadData, &station->module, kernel_fatbin));
-    TRY(DRIVER(cuModuleGetFunction, &station->kernel, station->module, KERNEL_NAME));
-    /* A driver that loads lazily must do so now, and not in a launch that other GPUs spin on. */
-    int threads;
-    TRY(DRIVER(cuFuncGetAttribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-               station->kernel));
-    if (threads < KERNEL_MAX_THREADS)
-        return fail(ERR_OTHER, "its GPU runs the kernel with only %d threads", threads);
-    return OK;
+    CUmodule module = NULL;
+    CUfunction kernel;
+    enum status status = UNLOCKED(
+        driver_load_kernel(kernel_fatbin, KERNEL_NAME, KERNEL_MAX_THREADS, &module, &kernel));
+    if (status == OK && !kit->run_passes) { /* or another thread was faster */
+        kit->collectives = module;
+        kit->run_passes = kernel;
+    } else if (module) {
+        runtime_unlock();
+        driver.cuModuleUnload(module);
+        runtime_lock();
+    }
+    return status;
 }
 
 /* Goes on where an earlier try failed. */
-static enum status equip(struct station *station)
+static enum status equip(struct station *station, bool scratch)
 {
-    if (station->stream)
-        return OK;
-    if (!station->witness) {
-        TRY(DRIVER(cuMemAlloc, &station->witness, 1));
-        station->witness_id = gpu_describe((void *)station->witness).buffer_id;
+    TRY(kit_make(station->context));
+    GPU_ENTER(station->context);
+    if (!station->context->kit->run_passes)
+        TRY(load_kernel(station->context->kit));
+    TRY(pinned_make(station->context, &station->abort_flag, sizeof(uint32_t)));
+    if (scratch && !station->scratch) {
+        CUdeviceptr made;
+        TRY(UNLOCKED(DRIVER(cuMemAlloc, &made, program_scratch_bytes())));
+        station->scratch = made;
     }
-    TRY(load_kernel(station));
-    if (!station->abort_flag)
-        TRY(DRIVER(cuMemHostAlloc, (void **)&station->abort_flag, sizeof *station->abort_flag,
-                   CU_MEMHOSTALLOC_DEVICEMAP));
-    *station->abort_flag = 0;
-    TRY(DRIVER(cuMemHostGetDevicePointer, &station->abort_flag_on_device,
-               (void *)station->abort_flag, 0));
-    return DRIVER(cuStreamCreate, &station->stream, CU_STREAM_NON_BLOCKING);
+    return station->stream ? OK : DRIVER(cuStreamCreate, &station->stream, CU_STREAM_NON_BLOCKING);
 }
 
 static bool shares_host(const struct survey *survey, int rank)
@@ -82,201 +78,172 @@ static struct path path_to(const struct survey *survey, int rank)
     return path_between(&survey->cards[survey->rank], &survey->cards[rank]);
 }
 
-static struct link *add_link(struct station *station, const struct survey *survey, int rank)
+static struct gpu_link *add_link(struct station *station, const struct survey *survey, int rank)
 {
-    struct link *link = memory_new(1, sizeof *link);
-    link->peer = survey->peers[rank];
-    link->next = station->links;
-    if (!shares_host(survey, rank))
-        snprintf(link->refusal, sizeof link->refusal, "it is on another host");
-    else if (!path_allows_peers(path_to(survey, rank), params.p2p_level))
-        snprintf(link->refusal, sizeof link->refusal, "PLAIT_P2P_LEVEL rules out their path, %s",
-                 distance_name(path_to(survey, rank).distance));
-    return station->links = link;
+    bool local = shares_host(survey, rank);
+    struct gpu_link *link =
+        gpu_link_new(station->context, survey->peers[rank], local ? WAY_PEER : WAY_DIRECT);
+    if (local && path_check_level(path_to(survey, rank)) != OK)
+        gpu_link_settle(link, status_message());
+    station->links = memory_resize(station->links, station->link_count + 1, sizeof link);
+    return station->links[station->link_count++] = link;
 }
 
 static void find_missing_links(struct meeting *meeting)
 {
-    for (unsigned i = 0; i < meeting->program->work.link_count; i++) {
-        int rank = meeting->program->neighbours[i];
-        struct link *link = station_link(meeting->station, meeting->survey->peers[rank]);
-        if (!link)
-            link = add_link(meeting->station, meeting->survey, rank);
-
-        meeting->missing[meeting->count].rank = rank;
-        meeting->missing[meeting->count].link = link;
-        meeting->count += !link->connected;
+    for (uint64_t ranks = meeting->needs.ranks; ranks; ranks &= ranks - 1) {
+        int rank = __builtin_ctzll(ranks);
+        struct gpu_link *link = station_link(meeting->station, meeting->survey->peers[rank])
+                                    ?: add_link(meeting->station, meeting->survey, rank);
+        meeting->links[rank] = link->connected ? NULL : link;
     }
 }
 
-static enum status make_offers(struct meeting *meeting)
+static bool is_trying(const struct meeting *meeting, int rank)
 {
-    struct station *station = meeting->station;
-    TRY(equip(station));
-    if (meeting->program->uses_scratch && !station->scratch) {
-        CUdeviceptr scratch;
-        TRY(DRIVER(cuMemAlloc, &scratch, program_scratch_bytes()));
-        station->scratch = scratch;
+    return meeting->links[rank] && !meeting->links[rank]->connected;
+}
+
+static void note_refusal(struct meeting *meeting, int rank, enum status status)
+{
+    snprintf(meeting->refusals[rank], REASON_BYTES, "%s", status == OK ? "" : status_message());
+}
+
+/* Fails if a link has no way left. */
+static enum status make_offers(struct meeting *meeting, bool *unfinished)
+{
+    TRY(equip(meeting->station, meeting->needs.scratch));
+    for (int rank = 0; rank < meeting->survey->size; rank++) {
+        if (!is_trying(meeting, rank))
+            continue;
+        struct offer_of_end *offer = &meeting->ballot->votes[rank].offer;
+        enum status status = gpu_link_offer(meeting->links[rank], meeting->station->stream, offer);
+        if (meeting->links[rank]->way == WAY_PINNED)
+            TRY(status);
+        offer->made = status == OK;
+        note_refusal(meeting, rank, status);
+        *unfinished = true;
     }
-    for (int i = 0; i < meeting->count; i++)
-        link_offer(meeting->missing[i].link, station->stream,
-                   &meeting->ballot->votes[meeting->missing[i].rank].offer);
     return OK;
 }
 
-static enum status accept_offers(struct meeting *meeting)
-{
-    for (int i = 0; i < meeting->count; i++) {
-        struct link *link = meeting->missing[i].link;
-        struct vote *vote = &meeting->ballot->votes[meeting->missing[i].rank];
-        link_accept(link, &vote->offer);
-        snprintf(vote->reason, sizeof vote->reason, "%s", link->refusal);
-    }
-    return OK;
-}
-
-static void find_warning(struct meeting *meeting)
-{
-    const struct survey *survey = meeting->survey;
-    if (meeting->station->warned || params.p2p_level < DISTANCE_NVL)
-        return;
-    if (paths_find_links_down(&survey->cards[survey->rank], 1) >= 0)
-        snprintf(meeting->warning, sizeof meeting->warning,
-                 "%d of the NVLinks of this rank's GPU are down; see `nvidia-smi nvlink --status`",
-                 survey->cards[survey->rank].links_down);
-    for (int i = 0; i < meeting->count; i++) {
-        int rank = meeting->missing[i].rank;
-        const char *refusal = meeting->missing[i].link->refusal;
-        if (*refusal && shares_host(survey, rank) && path_to(survey, rank).distance == DISTANCE_NVL)
-            snprintf(meeting->warning, sizeof meeting->warning,
-                     "the NVLink to rank %d goes unused: %.120s", survey->peers[rank], refusal);
-    }
-}
-
-static enum status settle(struct meeting *meeting)
+/* Sets `*unfinished` if any rank has offered anything. */
+static enum status exchange_offers(struct meeting *meeting, bool *unfinished)
 {
     struct vote *votes = meeting->ballot->votes;
-    enum status status = OK;
-    for (int i = 0; i < meeting->count; i++) {
-        enum status settled =
-            link_settle(meeting->missing[i].link, votes[meeting->missing[i].rank].reason);
-        status = settled == OK ? status : settled;
+    int size = meeting->survey->size;
+    memset(votes, 0, size * sizeof *votes);
+    *unfinished = false;
+    bool ready = make_offers(meeting, unfinished) == OK;
+    for (int rank = 0; rank < size; rank++) {
+        votes[rank].yes = ready;
+        votes[rank].unfinished = *unfinished;
+        snprintf(votes[rank].reason, REASON_BYTES, "%s", ready ? "" : status_message());
     }
-    find_warning(meeting);
+    TRY(ballot_round(meeting->ballot));
+    for (int rank = 0; rank < size; rank++) {
+        *unfinished |= votes[rank].unfinished;
+        if (!meeting->links[rank])
+            continue;
+        meeting->links[rank]->id = meeting->links[rank]->id ?: votes[rank].offer.id;
+        gpu_link_tidy(meeting->links[rank]);
+    }
+    return OK;
+}
+
+static enum status exchange_answers(struct meeting *meeting)
+{
+    struct vote *votes = meeting->ballot->votes;
+    for (int rank = 0; rank < meeting->survey->size; rank++) {
+        if (is_trying(meeting, rank) && votes[rank].offer.made && !*meeting->refusals[rank])
+            note_refusal(meeting, rank, gpu_link_accept(meeting->links[rank], &votes[rank].offer));
+        memcpy(votes[rank].reason, meeting->refusals[rank], REASON_BYTES);
+    }
+    TRY(ballot_round(meeting->ballot));
     for (int rank = 0; rank < meeting->survey->size; rank++)
-        snprintf(votes[rank].reason, sizeof votes[rank].reason, "%s", meeting->warning);
+        if (is_trying(meeting, rank))
+            gpu_link_settle(meeting->links[rank], *meeting->refusals[rank] ? meeting->refusals[rank]
+                                                                           : votes[rank].reason);
+    return OK;
+}
+
+/* The caller frees the text. NULL if all is well. */
+static char *find_unused_nvlink(const struct meeting *meeting)
+{
+    const struct survey *survey = meeting->survey;
+    for (int rank = 0; rank < survey->size; rank++) {
+        const struct gpu_link *link = meeting->links[rank];
+        if (link && link->way != WAY_PEER && shares_host(survey, rank) &&
+            path_to(survey, rank).distance == DISTANCE_NVL)
+            return text_format("the NVLink from rank %d to rank %d goes unused: %s", job.rank,
+                               link->peer, link->refusal);
+    }
+    const struct placement *placement = survey->placement;
+    int host = placement->host_of[survey->rank], count = 0;
+    struct gpu_card *cards = memory_new(placement->most, sizeof *cards);
+    const int *ranks = placement->ranks + placement->starts[host];
+    for (; count < placement->starts[host + 1] - placement->starts[host]; count++)
+        cards[count] = survey->cards[ranks[count]];
+    int down = paths_find_links_down(cards, count);
+    char *text = down < 0
+                     ? NULL
+                     : text_format("%d of the NVLinks of the GPU of rank %d are down; see "
+                                   "`nvidia-smi nvlink --status` on %s",
+                                   cards[down].links_down, survey->peers[ranks[down]], job.host);
+    free(cards);
+    return text;
+}
+
+static void warn_of_unused_nvlink(const struct meeting *meeting)
+{
+    char *cause = params.p2p_level >= DISTANCE_NVL ? find_unused_nvlink(meeting) : NULL;
+    if (!cause)
+        return;
+    char *text = text_format("calls on device memory will be slower than they could be: %s", cause);
+    boot_warn("nvlink", text);
+    free(text);
+    free(cause);
+}
+
+static enum status meet(struct meeting *meeting)
+{
+    find_missing_links(meeting);
+    for (;;) {
+        bool unfinished;
+        TRY(exchange_offers(meeting, &unfinished));
+        if (!unfinished)
+            return OK;
+        TRY(exchange_answers(meeting));
+    }
+}
+
+enum status station_connect(struct station *station, struct gpu_context *context,
+                            struct ballot *ballot, const struct survey *survey, struct needs needs)
+{
+    station->context = context;
+    struct meeting meeting = {station, ballot, survey, .needs = needs};
+    enum status status = meet(&meeting);
+    if (status == OK)
+        warn_of_unused_nvlink(&meeting);
+    station->broken |= status != OK && status != ERR_UNSUPPORTED_OPERATION;
     return status;
 }
 
-/* Does `step` in the context, and votes on how it went. */
-static int agree_on(enum status (*step)(struct meeting *), struct meeting *meeting)
+void station_abort(struct station *station)
 {
-    enum status status = gpu_enter(meeting->station->context);
-    if (status == OK) {
-        status = step(meeting);
-        gpu_leave();
-    }
-    for (int rank = 0; rank < meeting->survey->size; rank++) {
-        struct vote *vote = &meeting->ballot->votes[rank];
-        vote->yes = status == OK;
-        if (!vote->yes)
-            snprintf(vote->reason, sizeof vote->reason, "%s", status_message());
-    }
-    return ballot_round(meeting->ballot);
-}
-
-/* Of the ranks that have a warning, the first speaks for all. */
-static void warn_once(const struct meeting *meeting)
-{
-    for (int rank = 0; rank < meeting->survey->size; rank++)
-        if (*meeting->ballot->votes[rank].reason) {
-            if (rank == meeting->survey->rank)
-                log_warn("collectives on device memory will be slower than they could be: %s.",
-                         meeting->warning);
-            meeting->station->warned = true;
-            return;
-        }
-}
-
-static void conclude(const struct meeting *meeting)
-{
-    bool entered = gpu_enter(meeting->station->context) == OK;
-    for (int i = 0; i < meeting->count; i++) {
-        struct link *link = meeting->missing[i].link;
-        link->connected = true;
-        if (entered)
-            link_drop_unused_end(link);
-        if (link->proxy)
-            log_info("the GPU of rank %d is reached through host memory: %s", link->peer,
-                     link->refusal);
-        else
-            log_info("the GPU of rank %d is reached peer to peer", link->peer);
-    }
-    if (entered)
-        gpu_leave();
-    warn_once(meeting);
-}
-
-int station_connect(struct station *station, struct gpu_context *context, struct ballot *ballot,
-                    const struct survey *survey, const struct program *program)
-{
-    station->context = context;
-    struct meeting meeting = {station, ballot, survey, .program = program};
-    find_missing_links(&meeting);
-    int objector = agree_on(make_offers, &meeting);
-    if (objector == NOBODY)
-        objector = agree_on(accept_offers, &meeting);
-    if (objector == NOBODY)
-        objector = agree_on(settle, &meeting);
-    if (objector == NOBODY)
-        conclude(&meeting);
-    return objector;
-}
-
-/* False if the context is gone, and all that was in it. */
-static bool enter_if_alive(const struct station *station)
-{
-    return station->witness &&
-           gpu_describe((void *)station->witness).buffer_id == station->witness_id &&
-           gpu_enter(station->context) == OK;
-}
-
-static void free_equipment(const struct station *station)
-{
-    for (struct link *link = station->links; link; link = link->next)
-        link_free_ends(link);
-    if (station->scratch)
-        driver.cuMemFree(station->scratch);
-    if (station->stream)
-        driver.cuStreamDestroy(station->stream);
-    if (station->abort_flag)
-        driver.cuMemFreeHost((void *)station->abort_flag);
-    if (station->module)
-        driver.cuModuleUnload(station->module);
-    driver.cuMemFree(station->witness);
+    station->broken = true;
+    if (station->abort_flag.host)
+        __atomic_store_n((uint32_t *)station->abort_flag.host, 1, __ATOMIC_RELEASE);
 }
 
 void station_close(struct station *station)
 {
-    if (enter_if_alive(station)) {
-        for (struct link *link = station->links; link; link = link->next)
-            link_unmap(link);
-        gpu_leave();
-    }
-    int neighbours = 0;
-    for (struct link *link = station->links; link; link = link->next, neighbours++) {
-        if (link->proxy)
-            proxy_free(link->proxy);
-        ballot_part_from(link->peer);
-    }
-    ballot_await_parting(neighbours);
-    if (enter_if_alive(station)) {
-        free_equipment(station);
-        gpu_leave();
-    }
-    for (struct link *next; station->links; station->links = next) {
-        next = station->links->next;
-        free(station->links);
-    }
+    for (int i = 0; i < station->link_count; i++)
+        gpu_link_retire(station->links[i]);
+    free(station->links);
+    if (station->stream && kit_is_alive(station->context))
+        driver.cuStreamDestroy(station->stream);
+    kit_release(station->context, driver.cuMemFree, &station->scratch);
+    pinned_free(station->context, &station->abort_flag);
     *station = (struct station){0};
 }

@@ -84,9 +84,10 @@ DEVICE fifo open_fifo(const kernel_work &work, unsigned link)
     kernel_link ends = work.links[link];
     fifo_counters *near = (fifo_counters *)ends.near + index;
     uint64_t slots = (uint64_t)blockIdx.x * FIFO_SLOTS;
-    slots = flagged ? layout.flagged_slots_at + slots * layout.flagged_slot_bytes
-                    : layout.bulk_slots_at + slots * layout.slot_bytes;
-    return {near, (fifo_counters *)ends.far + index, (sends ? ends.far : ends.near) + slots,
+    slots = flagged ? (sends ? ends.far : ends.near) + layout.flagged_slots_at +
+                          slots * layout.flagged_slot_bytes
+                    : (sends ? ends.far_slots : ends.near_slots) + slots * layout.slot_bytes;
+    return {near, (fifo_counters *)ends.far + index, slots,
             __ldcg(sends ? &near->sent : &near->received), flagged && !sends ? UINT64_MAX : 0};
 }
 

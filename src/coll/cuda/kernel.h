@@ -53,8 +53,10 @@ struct end_layout {
     uint32_t flagged_slots_at, bulk_slots_at;
 };
 
+/* The two ends, and their bulk slots. Behind a proxy those may lie elsewhere than the counters. */
 struct kernel_link {
     uint64_t near, far;
+    uint64_t near_slots, far_slots;
 };
 
 /* A chunk of a buffer, a cell of scratch or a link. */

@@ -1,37 +1,53 @@
-/* The FIFOs between this process and a peer: in the two GPUs if they can map each other's memory,
- * and otherwise behind a proxy. The functions that use the driver need the context entered. */
+/* The FIFOs between this process's GPU and a peer's. Two peers try the ways in order, until one
+ * works for both. These functions may drop the runtime lock. */
 #pragma once
 
 #include "coll/cuda/ballot.h"
 #include "coll/cuda/proxy.h"
+#include "gpu/pinned.h"
 
-struct link {
-    struct link *next;
+enum way {
+    WAY_PEER,   /* each end lies on its GPU, and the other maps it */
+    WAY_SHARED, /* in host memory that both processes map */
+    WAY_DIRECT, /* behind a proxy, with the slots on the GPU, where a NIC reaches them */
+    WAY_PINNED, /* behind a proxy, in pinned memory */
+};
+
+struct gpu_link {
+    struct list link; /* among all */
+    struct gpu_context *context;
     int peer;
-    bool connected; /* the peer agrees */
+    uint64_t id; /* a context, which the lower peer draws */
+    enum way way;
+    char refusal[REASON_BYTES]; /* why it does not take the best way that its peers could have */
+    bool connected;
+    bool retired, closed,
+        parted; /* no station has it; we, and the peer, let go of the other's end */
 
-    CUdeviceptr own, mapped;    /* the ends on the GPUs */
-    char refusal[REASON_BYTES]; /* why it cannot have those; they are not tried again */
-
-    uint64_t context; /* for a proxy */
-    char *pinned;     /* both of its ends */
+    struct kernel_link ends;
+    CUdeviceptr own, mapped;
+    struct pinned shared, shared_by_peer, counters, slots;
     struct proxy *proxy;
 };
 
-/* Connecting takes three rounds. In the first, each offers the other its end. */
-void link_offer(struct link *link, CUstream stream, struct offer *offer);
+void gpu_links_init(void);
 
-/* In the second, each tells the other its link->refusal. */
-void link_accept(struct link *link, const struct offer *offer);
+struct gpu_link *gpu_link_new(struct gpu_context *context, int peer, enum way way);
 
-/* In the third, all say whether this worked. */
-enum status link_settle(struct link *link, const char *peers_refusal);
+/* Trying a way takes two rounds. In the first each makes its end, and offers it; in the second each
+ * accepts the other's. `stream` is non-blocking. */
+enum status gpu_link_offer(struct gpu_link *link, CUstream stream, struct offer_of_end *offer);
+enum status gpu_link_accept(struct gpu_link *link, const struct offer_of_end *offer);
 
-/* Once the third round is over, whatever came of it. */
-void link_drop_unused_end(struct link *link);
+/* After the second. `refusal` is empty if both have accepted. */
+void gpu_link_settle(struct gpu_link *link, const char *refusal);
 
-enum status link_ends(const struct link *link, struct kernel_link *ends);
+/* A round later, when the peer has let go of them too: frees the ends of ways that failed. */
+void gpu_link_tidy(struct gpu_link *link);
 
-/* Closing takes two steps, as to free memory that the peer still maps is undefined. */
-void link_unmap(struct link *link);
-void link_free_ends(struct link *link);
+/* Its kernels have ended. Does not call the driver. */
+void gpu_link_retire(struct gpu_link *link);
+
+/* Frees the retired links that their peers have let go of, as to free memory that another process
+ * maps is undefined. It may wait for all the work on the GPU, and if told to, for those peers. */
+void gpu_links_reap(bool waits);

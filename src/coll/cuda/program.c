@@ -4,6 +4,7 @@
 
 #include "base/param.h"
 #include "coll/pass.h"
+#include "gpu/driver.h"
 
 enum {
     /* The most data in a flagged slot: a vector for each mover of a full block. */
@@ -213,6 +214,14 @@ bool program_add_ring(struct program *program, const struct problem *problem)
     return true;
 }
 
+uint64_t program_neighbours(const struct program *program)
+{
+    uint64_t ranks = 0;
+    for (unsigned link = 0; link < program->work.link_count; link++)
+        ranks |= UINT64_C(1) << program->neighbours[link];
+    return ranks;
+}
+
 bool program_reduction(const struct op *op, const struct datatype *type, uint32_t *number,
                        uint32_t *operation)
 {
@@ -259,10 +268,9 @@ static size_t divide_up(size_t value, size_t divisor)
     return (value + divisor - 1) / divisor;
 }
 
-struct launch_shape program_cut(struct program *program, size_t bytes,
-                                const struct device_plan *plan)
+struct launch_shape program_cut(const struct program *program, struct kernel_work *work,
+                                size_t bytes, const struct device_plan *plan)
 {
-    struct kernel_work *work = &program->work;
     bool vector = coll_has_vector(program->kind), flagged = plan->protocol == PROTOCOL_FLAGGED;
     work->bytes = vector ? bytes : UINT64_MAX;
     work->chunk_bytes = vector ? round_up(divide_up(bytes, program->chunks), GPU_LINE) : bytes;
@@ -303,10 +311,10 @@ size_t program_end_bytes(void)
     return program_layout().bulk_slots_at + program_scratch_bytes();
 }
 
-/* The path is from the build folder. */
-__asm__(".pushsection .rodata\n"
-        ".balign 64\n"
-        ".globl kernel_fatbin\n"
-        ".hidden kernel_fatbin\n"
-        "kernel_fatbin: .incbin \"src/coll/cuda/kernel.fatbin\"\n"
-        ".popsection");
+struct kernel_link program_link(uint64_t near, uint64_t far)
+{
+    uint32_t slots_at = program_layout().bulk_slots_at;
+    return (struct kernel_link){near, far, near + slots_at, far + slots_at};
+}
+
+EMBED_FATBIN(kernel_fatbin, "src/coll/cuda/kernel.fatbin");

@@ -32,6 +32,9 @@ void program_build(struct program *program, const struct algorithm *algorithm,
  * kernel may have no room for it. */
 bool program_add_ring(struct program *program, const struct problem *problem);
 
+/* A bit for each rank. */
+uint64_t program_neighbours(const struct program *program);
+
 /* False if the kernel has no such reduction. */
 bool program_reduction(const struct op *op, const struct datatype *type, uint32_t *number,
                        uint32_t *operation);
@@ -43,13 +46,18 @@ struct launch_shape {
     unsigned blocks, threads;
 };
 
-/* Cuts the data into chunks and slices, alike on all ranks, and says so in program->work. `bytes`
- * are those of the vector, or of one block. */
-struct launch_shape program_cut(struct program *program, size_t bytes,
-                                const struct device_plan *plan);
+/* Cuts the data into chunks and slices, alike on all ranks, and says so in `work`, a copy of the
+ * program's. `bytes` are those of the vector, or of one block. */
+struct launch_shape program_cut(const struct program *program, struct kernel_work *work,
+                                size_t bytes, const struct device_plan *plan);
 
 struct end_layout program_layout(void);
 size_t program_end_bytes(void);
+
+/* Of two ends that are laid out so. */
+struct kernel_link program_link(uint64_t near, uint64_t far);
+
+/* As many as the bulk slots of an end have. */
 size_t program_scratch_bytes(void);
 
 /* The kernel, for cuModuleLoadData. */

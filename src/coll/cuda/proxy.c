@@ -1,7 +1,8 @@
 #include "coll/cuda/proxy.h"
 
 #include "base/memory.h"
-#include "boot/boot.h"
+#include "coll/cuda/program.h"
+#include "pml/pml.h"
 
 /* One direction of one channel: the messages of steps `done` up to `begun` are under way. */
 struct flow {
@@ -11,10 +12,12 @@ struct flow {
 
 struct proxy {
     struct team team; /* the two peers; a message's tag is its channel */
+    struct proxy_plan plan;
     struct end_layout layout;
-    char *near, *far;
-    struct {
+    bool stopped;
+    struct channel {
         struct flow in, out;
+        struct passage way_in, way_out;
     } channels[];
 };
 
@@ -23,23 +26,35 @@ static void destroy(struct team *team)
     free(CONTAINER_OF(team, struct proxy, team));
 }
 
-struct proxy *proxy_new(int peer, uint64_t context, struct end_layout layout, char *near, char *far)
+/* The nearest NICs take the channels in turn, and the ranks of a host begin with different ones. */
+struct proxy *proxy_new(struct proxy_plan plan)
 {
-    struct proxy *proxy =
-        memory_new(1, sizeof *proxy + layout.channels * sizeof proxy->channels[0]);
-    struct roster *pair = roster_new(2, (int[]){MIN(peer, job.rank), MAX(peer, job.rank)});
-    team_init(&proxy->team, context, job.rank > peer, pair, NULL, destroy);
+    struct end_layout layout = program_layout();
+    struct proxy *proxy = memory_new(1, sizeof *proxy + layout.channels * sizeof(struct channel));
+    struct roster *pair =
+        roster_new(2, (int[]){MIN(plan.peer, job.rank), MAX(plan.peer, job.rank)});
+    team_init(&proxy->team, plan.context, job.rank > plan.peer, pair, NULL, destroy);
     roster_release(pair);
+    proxy->plan = plan;
     proxy->layout = layout;
-    proxy->near = near;
-    proxy->far = far;
+    struct passage passage = {gpu_describe(plan.slots), plan.gpu, plan.exits.nearest_mask};
+    for (unsigned i = 0; i < layout.channels; i++) {
+        struct channel *channel = &proxy->channels[i];
+        channel->way_in = channel->way_out = passage;
+        if (plan.exits.count)
+            channel->way_out.rails = 1U
+                                     << plan.exits.nearest[(i + job.local_rank) % plan.exits.count];
+    }
     return proxy;
 }
 
-static char *slot_at(const struct proxy *proxy, char *end, unsigned channel, uint64_t step)
+static struct buffer slot_at(const struct proxy *proxy, bool far, unsigned channel, uint64_t step,
+                             size_t bytes)
 {
-    size_t slot = channel * FIFO_SLOTS + step % FIFO_SLOTS;
-    return end + proxy->layout.bulk_slots_at + slot * proxy->layout.slot_bytes;
+    size_t slot = (far * proxy->layout.channels + channel) * FIFO_SLOTS + step % FIFO_SLOTS;
+    bool on_device = proxy->channels[channel].way_in.allocation.on_device;
+    return (struct buffer){proxy->plan.slots + slot * proxy->layout.slot_bytes, (int64_t)bytes,
+                           datatype_byte, on_device ? MEMORY_DEVICE : MEMORY_HOST};
 }
 
 /* Tells the kernel of the messages that are complete, in their order. */
@@ -56,24 +71,25 @@ static enum status retire(struct flow *flow, uint64_t *counter)
     return OK;
 }
 
-static enum status pump_channel(struct proxy *proxy, unsigned channel)
+static enum status pump_channel(struct proxy *proxy, unsigned number)
 {
-    struct fifo_counters *near = (struct fifo_counters *)proxy->near + channel;
-    struct fifo_counters *far = (struct fifo_counters *)proxy->far + channel;
-    struct flow *in = &proxy->channels[channel].in, *out = &proxy->channels[channel].out;
-    struct envelope envelope = {&proxy->team, LANE_USER, 1 - proxy->team.rank, (int)channel};
+    struct fifo_counters *near = proxy->plan.near + number, *far = proxy->plan.far + number;
+    struct channel *channel = &proxy->channels[number];
+    struct flow *in = &channel->in, *out = &channel->out;
+    struct envelope envelope = {&proxy->team, LANE_USER, 1 - proxy->team.rank, (int)number};
 
     for (uint64_t filled = __atomic_load_n(&far->filled, __ATOMIC_ACQUIRE); out->begun < filled;
          out->begun++) {
-        struct buffer slot = buffer_of_bytes(slot_at(proxy, proxy->far, channel, out->begun),
-                                             far->lengths[out->begun % FIFO_SLOTS]);
-        out->requests[out->begun % FIFO_SLOTS] = pml_isend(&slot, &envelope, SEND_STANDARD);
+        struct buffer slot =
+            slot_at(proxy, true, number, out->begun, far->lengths[out->begun % FIFO_SLOTS]);
+        out->requests[out->begun % FIFO_SLOTS] =
+            pml_isend_through(&slot, &envelope, &channel->way_out);
     }
     for (uint64_t freed = __atomic_load_n(&far->freed, __ATOMIC_ACQUIRE);
          in->begun < freed + FIFO_SLOTS; in->begun++) {
-        struct buffer slot = buffer_of_bytes(slot_at(proxy, proxy->near, channel, in->begun),
-                                             proxy->layout.slot_bytes);
-        in->requests[in->begun % FIFO_SLOTS] = pml_irecv(&slot, &envelope);
+        struct buffer slot = slot_at(proxy, false, number, in->begun, proxy->layout.slot_bytes);
+        in->requests[in->begun % FIFO_SLOTS] =
+            pml_irecv_through(&slot, &envelope, &channel->way_in);
     }
     TRY(retire(out, &near->freed));
     return retire(in, &near->filled);
@@ -88,22 +104,41 @@ enum status proxy_pump(struct proxy *proxy, unsigned channels, bool *sending)
     return OK;
 }
 
-static void abandon(struct flow *flow, bool receives)
+static bool stop_flow(const struct flow *flow, bool cancels)
 {
-    for (; flow->done < flow->begun; flow->done++) {
-        struct request *request = flow->requests[flow->done % FIFO_SLOTS];
-        if (request && !request->done && receives)
+    bool quiet = true;
+    for (uint64_t step = flow->done; step < flow->begun; step++) {
+        struct request *request = flow->requests[step % FIFO_SLOTS];
+        if (request && !request->done && cancels)
             request->kind->cancel(request);
-        if (request)
-            request_free(request);
+        quiet &= !request || request->done;
     }
+    return quiet;
+}
+
+bool proxy_stop(struct proxy *proxy)
+{
+    bool quiet = true;
+    for (unsigned i = 0; i < proxy->layout.channels; i++) {
+        quiet &= stop_flow(&proxy->channels[i].in, !proxy->stopped);
+        quiet &= stop_flow(&proxy->channels[i].out, !proxy->stopped);
+    }
+    proxy->stopped = true;
+    return quiet;
+}
+
+static void free_flow(struct flow *flow)
+{
+    for (; flow->done < flow->begun; flow->done++)
+        if (flow->requests[flow->done % FIFO_SLOTS])
+            request_free(flow->requests[flow->done % FIFO_SLOTS]);
 }
 
 void proxy_free(struct proxy *proxy)
 {
-    for (unsigned channel = 0; channel < proxy->layout.channels; channel++) {
-        abandon(&proxy->channels[channel].in, true);
-        abandon(&proxy->channels[channel].out, false);
+    for (unsigned i = 0; i < proxy->layout.channels; i++) {
+        free_flow(&proxy->channels[i].in);
+        free_flow(&proxy->channels[i].out);
     }
     team_release(&proxy->team);
 }

@@ -1,6 +1,7 @@
-/* What a process needs to run the kernel in one CUDA context: the module, a stream, and a link to
- * each neighbour. A station runs one kernel at a time, and two stations run the calls that they
- * share in the same order, so all teams can use the same links. */
+/* What a process needs to run the kernel: a link to each neighbour, scratch, and a flag that
+ * aborts. A station runs one kernel at a time, and two stations run the calls that they share in
+ * the same order. All blocking calls use one station, and each team's stream-ordered calls another.
+ */
 #pragma once
 
 #include "coll/cuda/link.h"
@@ -9,40 +10,70 @@
 /* Starts out as zeroes. Each part is made when it is first needed, and lasts until the close. */
 struct station {
     struct gpu_context *context;
-    CUmodule module;
-    CUfunction kernel;
     CUstream stream;
-    volatile uint32_t *abort_flag; /* pinned */
-    CUdeviceptr abort_flag_on_device;
+    struct pinned abort_flag;
     CUdeviceptr scratch;
-
-    /* A small allocation that goes when the application destroys the context. */
-    CUdeviceptr witness;
-    unsigned long long witness_id;
-
-    struct link *links;
-    bool warned; /* some rank has said that NVLink cannot be used */
-    bool broken; /* a kernel ended early, and left the links out of step */
+    int link_count;
+    struct gpu_link **links;
+    bool flying; /* a blocking call's kernel is under way */
+    bool broken; /* a kernel or a connection ended early, and left the links out of step */
 };
-
-/* NULL if there is none. */
-struct link *station_link(const struct station *station, int peer);
 
 /* connect.c */
 
+struct needs {
+    uint64_t ranks; /* a bit for each that needs a link */
+    bool scratch;
+};
+
+static inline struct needs station_needs(const struct program *program)
+{
+    return (struct needs){program_neighbours(program), program->uses_scratch};
+}
+
+/* NULL if there is none. */
+struct gpu_link *station_link(const struct station *station, int peer);
+
 bool station_is_ready(const struct station *station, const struct survey *survey,
-                      const struct program *program);
+                      struct needs needs);
 
-/* Collective, in three rounds of the ballot. Returns a rank that could not get ready, or NOBODY. */
-int station_connect(struct station *station, struct gpu_context *context, struct ballot *ballot,
-                    const struct survey *survey, const struct program *program);
+/* Collective, in rounds of the ballot. Declines if some rank could not get ready. */
+enum status station_connect(struct station *station, struct gpu_context *context,
+                            struct ballot *ballot, const struct survey *survey, struct needs needs);
 
-/* Waits for the neighbours to close theirs. */
+/* Ends every wait of its kernels, now and later. */
+void station_abort(struct station *station);
+
+/* Its kernels have ended. Drops the lock; gpu_links_reap does the rest. */
 void station_close(struct station *station);
 
-/* launch.c */
+/* flight.c */
 
-/* Runs the program, whose work has its buffers and its reduction, and makes progress until it has
- * ended and all that it sent has left. */
-enum status station_run(struct station *station, struct ballot *ballot, struct program *program,
-                        size_t bytes, const struct device_plan *plan);
+/* The proxies that a kernel needs. */
+struct crew {
+    unsigned channels;
+    int count;
+    struct proxy *proxies[KERNEL_MAX_LINKS];
+};
+
+/* One launch. */
+struct flight {
+    struct launch_shape shape;
+    struct crew crew;
+    struct kernel_work work;
+};
+
+/* The station must be ready for the program. */
+void flight_plan(struct flight *flight, const struct station *station, const struct coll_call *call,
+                 const struct intent *intent, const struct program *program,
+                 const struct device_plan *plan);
+
+/* Needs the context entered, and not the lock. */
+enum status flight_launch(struct flight *flight, const struct gpu_context *context,
+                          CUstream stream);
+
+/* Sets `*sending` if a slot that the kernel has filled has yet to leave. */
+enum status crew_pump(const struct crew *crew, bool *sending);
+
+/* Launches it, and makes progress until it has ended and all that it sent has left. */
+enum status flight_run(struct flight *flight, struct station *station, struct ballot *ballot);

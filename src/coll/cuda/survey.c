@@ -5,10 +5,18 @@
 #include "base/memory.h"
 #include "base/param.h"
 #include "boot/boot.h"
+#include "coll/cuda/intent.h"
 #include "coll/executor.h"
+#include "pml/passage.h"
 #include "topo/devices.h"
 
 enum { KEPT_SURVEYS = 16 };
+
+/* What each rank tells. */
+struct reply {
+    struct gpu_card gpu;
+    int rails;
+};
 
 static struct survey *kept[KEPT_SURVEYS];
 static unsigned oldest;
@@ -23,24 +31,33 @@ static bool is_of(const struct survey *survey, const struct team *team)
     return true;
 }
 
-struct survey *survey_find(const struct team *team)
+static struct survey **place_of(const struct team *team)
 {
     for (int i = 0; i < KEPT_SURVEYS; i++)
         if (kept[i] && is_of(kept[i], team))
-            return kept[i];
+            return &kept[i];
     return NULL;
 }
 
-static void forget(struct survey **survey)
+struct survey *survey_find(const struct team *team, const struct gpu_context *context)
 {
-    if (*survey)
-        free((*survey)->placement);
-    free(*survey);
-    *survey = NULL;
+    struct survey **place = place_of(team);
+    if (!place || memcmp((*place)->cards[team->rank].uuid, &context->gpu, UUID_BYTES) != 0)
+        return NULL;
+    (*place)->references++;
+    return *place;
+}
+
+void survey_release(struct survey *survey)
+{
+    if (!survey || --survey->references > 0)
+        return;
+    free(survey->placement);
+    free(survey);
 }
 
 /* Hosts are taken last to first, so that the survey keeps the rings of the first. */
-static void find_rings(struct survey *survey)
+static void find_rings(struct survey *survey, int rails)
 {
     struct placement *placement = survey->placement;
     struct gpu_card *cards = memory_new(placement->most, sizeof *cards);
@@ -55,43 +72,70 @@ static void find_rings(struct survey *survey)
         for (int i = 0; i < count; i++)
             ranks[i] = ascending[survey->rings.order[0][i]];
     }
-    survey->fabric = model_fabric(cards, count, 1);
+    survey->fabric = model_fabric(cards, count, rails);
     free(cards);
 }
 
-static struct survey *add_survey(const struct team *team, const struct gpu_card *cards)
+static struct survey *new_survey(const struct team *team, const struct reply *replies)
 {
-    struct survey **place = &kept[oldest++ % KEPT_SURVEYS];
-    forget(place);
-    struct survey *survey = *place = memory_new(1, sizeof *survey);
+    struct survey *survey = memory_new(1, sizeof *survey);
     survey->rank = team->rank;
     survey->size = team->size;
-    memcpy(survey->cards, cards, team->size * sizeof *cards);
-    int hosts[PROGRAM_MAX_RANKS];
-    for (int rank = 0; rank < team->size; rank++) {
+    int hosts[PROGRAM_MAX_RANKS], rails = BTL_MAX_RAILS;
+    for (int rank = team->size - 1; rank >= 0; rank--) {
+        survey->cards[rank] = replies[rank].gpu;
         survey->peers[rank] = roster_peer(team->members, rank);
         hosts[rank] = boot_host_leader(survey->peers[rank]);
+        rails = MIN(rails, replies[rank].rails);
+        for (int other = team->size - 1; other > rank; other--)
+            if (hosts[other] == hosts[rank] &&
+                !memcmp(survey->cards[rank].uuid, survey->cards[other].uuid, UUID_BYTES)) {
+                survey->sharers[0] = rank;
+                survey->sharers[1] = other;
+            }
     }
     survey->placement = placement_new(team->size, hosts);
-    find_rings(survey);
+    find_rings(survey, MAX(rails, 1));
     return survey;
+}
+
+/* To the next rank that is on another host. */
+static int count_rails(const struct team *team, const struct gpu_context *context)
+{
+    for (int hop = 1; hop < team->size; hop++) {
+        int peer = roster_peer(team->members, (team->rank + hop) % team->size);
+        if (boot_local_rank(peer) < 0)
+            return passage_exits(peer_get(peer), context).all;
+    }
+    return 0;
 }
 
 enum status survey_take(struct team *team, const struct gpu_context *context,
                         struct survey **survey)
 {
-    struct gpu_card mine = devices_card((const uint8_t *)context->gpu.bytes);
-    struct gpu_card *cards = memory_new(team->size, sizeof *cards);
+    struct reply mine = {devices_card((const uint8_t *)context->gpu.bytes),
+                         count_rails(team, context)};
+    struct reply *replies = memory_new(team->size, sizeof *replies);
     enum status status =
         coll_run_on_host(&(struct coll_call){.kind = COLL_ALLGATHER,
                                              .team = team,
                                              .send.first = buffer_of_bytes(&mine, sizeof mine),
-                                             .recv.first = buffer_of_bytes(cards, sizeof mine)});
-    *survey = survey_find(team);
-    if (status == OK && !*survey)
-        *survey = add_survey(team, cards);
-    free(cards);
+                                             .recv.first = buffer_of_bytes(replies, sizeof mine)});
+    if (status == OK) {
+        struct survey **place = place_of(team) ?: &kept[oldest++ % KEPT_SURVEYS];
+        survey_release(*place);
+        *survey = *place = new_survey(team, replies);
+        (*survey)->references = 2;
+    }
+    free(replies);
     return status;
+}
+
+enum status survey_check_gpus(const struct survey *survey)
+{
+    if (survey->sharers[0] == survey->sharers[1] || params.gpu_kernels == WHEN_ALWAYS)
+        return OK;
+    return decline("ranks %d and %d share a GPU", survey->sharers[0], survey->sharers[1]);
 }
 
 /* On a mesh, one ring uses only two of each GPU's links. */
@@ -125,33 +169,54 @@ static struct program *find_program(struct survey *survey, const struct algorith
     return program;
 }
 
-enum status survey_plan(struct survey *survey, const struct coll_call *call, size_t bytes,
-                        struct device_plan *plan, struct program **program)
+static struct problem problem_of(const struct survey *survey, const struct coll_call *call)
 {
     bool folds = params.reproducible && coll_reduces(call->kind);
-    struct problem problem = {.kind = call->kind,
-                              .rank = survey->rank,
-                              .size = survey->size,
-                              .root = coll_has_root(call->kind) ? call->root : 0,
-                              .order = folds ? ORDER_LEFT_FOLD : ORDER_ANY,
-                              .in_place = call->in_place,
-                              .placement = survey->placement->hosts > 1 ? survey->placement : NULL};
+    return (struct problem){.kind = call->kind,
+                            .rank = survey->rank,
+                            .size = survey->size,
+                            .root = coll_has_root(call->kind) ? call->root : 0,
+                            .order = folds ? ORDER_LEFT_FOLD : ORDER_ANY,
+                            .in_place = call->in_place,
+                            .placement = survey->placement->hosts > 1 ? survey->placement : NULL};
+}
+
+uint64_t survey_allreduce_neighbours(struct survey *survey)
+{
+    struct problem problem = problem_of(survey, &(struct coll_call){.kind = COLL_ALLREDUCE});
+    problem.order = ORDER_ANY;
+    uint64_t ranks = 0;
+    for (const struct algorithm *each = algorithms_for(COLL_ALLREDUCE); each->name; each++)
+        if (algorithm_applies(each, &problem) &&
+            (program_can_run(each, PROTOCOL_BULK, &problem) ||
+             program_can_run(each, PROTOCOL_FLAGGED, &problem)))
+            ranks |= program_neighbours(find_program(survey, each, problem));
+    return ranks;
+}
+
+enum status survey_plan(struct survey *survey, const struct coll_call *call, size_t bytes,
+                        bool (*can_run)(const struct algorithm *, enum protocol,
+                                        const struct problem *),
+                        struct device_plan *plan, struct program **program)
+{
+    struct problem problem = problem_of(survey, call);
     const struct algorithm *forced = algorithm_find(params.coll_algorithm, &problem);
-    *plan = model_choose_device(&problem, (int64_t)bytes, &survey->fabric, program_can_run);
+    *plan = model_choose_device(&problem, (int64_t)bytes, &survey->fabric, can_run);
     if (forced && plan->algorithm != forced)
-        return fail(ERR_UNSUPPORTED_OPERATION,
-                    "the kernel cannot run the %s algorithm of %s on %d ranks", forced->name,
-                    coll_name(call->kind), survey->size);
+        return decline("the kernel cannot run the %s algorithm of %s on %d ranks", forced->name,
+                       coll_name(call->kind), survey->size);
     if (!plan->algorithm)
-        return fail(ERR_UNSUPPORTED_OPERATION, "the kernel has no algorithm for %s on %d ranks%s",
-                    coll_name(call->kind), survey->size,
-                    folds ? " in the order of PLAIT_REPRODUCIBLE" : "");
+        return decline(
+            "the kernel has no algorithm for %s on %d ranks%s", coll_name(call->kind), survey->size,
+            problem.order == ORDER_LEFT_FOLD ? " in the order of PLAIT_REPRODUCIBLE" : "");
     *program = find_program(survey, plan->algorithm, problem);
     return OK;
 }
 
 void surveys_forget(void)
 {
-    for (int i = 0; i < KEPT_SURVEYS; i++)
-        forget(&kept[i]);
+    for (int i = 0; i < KEPT_SURVEYS; i++) {
+        survey_release(kept[i]);
+        kept[i] = NULL;
+    }
 }

@@ -2,7 +2,7 @@
  * what other GPUs store, and which data that is read once would only pollute. */
 #pragma once
 
-#include "coll/cuda/arithmetic.cuh"
+#include "coll/cuda/ragged.cuh"
 #include "coll/cuda/signals.cuh"
 
 /* Where a source or a destination of the slice lies. */
@@ -18,44 +18,6 @@ struct spot {
     uint32_t kind, flag;
 };
 
-/* The first `bytes`, at most, of a vector of any alignment; the rest is zero. */
-DEVICE uint4 load_ragged(uint64_t address, unsigned bytes)
-{
-    if (bytes >= VECTOR_BYTES && address % VECTOR_BYTES == 0)
-        return __ldcg((const uint4 *)address);
-    if (bytes >= VECTOR_BYTES && address % sizeof(unsigned) == 0) {
-        const unsigned *words = (const unsigned *)address;
-        return {__ldcg(words), __ldcg(words + 1), __ldcg(words + 2), __ldcg(words + 3)};
-    }
-    ulonglong2 halves = {0, 0};
-#pragma unroll 1
-    for (unsigned i = min(bytes, (unsigned)VECTOR_BYTES); i-- > 0;) {
-        halves.y = halves.y << 8 | halves.x >> 56;
-        halves.x = halves.x << 8 | __ldcg((const unsigned char *)address + i);
-    }
-    return same_bits<uint4>(halves);
-}
-
-DEVICE void store_ragged(uint64_t address, unsigned bytes, uint4 vector)
-{
-    if (bytes >= VECTOR_BYTES && address % VECTOR_BYTES == 0)
-        return __stcg((uint4 *)address, vector);
-    if (bytes >= VECTOR_BYTES && address % sizeof(unsigned) == 0) {
-        unsigned *words = (unsigned *)address;
-        __stcg(words, vector.x);
-        __stcg(words + 1, vector.y);
-        __stcg(words + 2, vector.z);
-        return __stcg(words + 3, vector.w);
-    }
-    ulonglong2 halves = same_bits<ulonglong2>(vector);
-#pragma unroll 1
-    for (unsigned i = 0; i < min(bytes, (unsigned)VECTOR_BYTES); i++) {
-        __stcg((unsigned char *)address + i, (unsigned char)halves.x);
-        halves.x = halves.x >> 8 | halves.y << 56;
-        halves.y >>= 8;
-    }
-}
-
 /* Neighbouring movers take neighbouring vectors, so that a warp's accesses coalesce. */
 DEVICE unsigned vector_offset(unsigned first, int i)
 {
@@ -67,25 +29,55 @@ DEVICE unsigned own_offset()
     return (threadIdx.x - KERNEL_WATCHERS) * VECTOR_BYTES;
 }
 
-template <bool whole> DEVICE void load(batch &value, uint64_t base, unsigned first, unsigned bytes)
+DEVICE void load_whole(batch &value, uint64_t base, unsigned first, unsigned bytes)
 {
 #pragma unroll
-    for (int i = 0; i < VECTORS_PER_THREAD; i++) {
-        unsigned at = vector_offset(first, i);
-        if (at < bytes)
-            value.vectors[i] =
-                whole ? __ldcg((const uint4 *)(base + at)) : load_ragged(base + at, bytes - at);
-    }
+    for (int i = 0; i < VECTORS_PER_THREAD; i++)
+        if (vector_offset(first, i) < bytes)
+            value.vectors[i] = __ldcg((const uint4 *)(base + vector_offset(first, i)));
 }
 
-template <bool whole>
-DEVICE void store(const batch &value, uint64_t base, unsigned first, unsigned bytes)
+DEVICE void store_whole(const batch &value, uint64_t base, unsigned first, unsigned bytes)
+{
+#pragma unroll
+    for (int i = 0; i < VECTORS_PER_THREAD; i++)
+        if (vector_offset(first, i) < bytes)
+            __stcg((uint4 *)(base + vector_offset(first, i)), value.vectors[i]);
+}
+
+/* Alike in all lanes. Beside flagged links a lane may give up alone, so none counts on another. */
+DEVICE bool takes_whole_warp(const kernel_work &work, uint64_t base, unsigned at, unsigned bytes)
+{
+    return !work.flagged_links && base % VECTOR_BYTES != 0 &&
+           at - lane() * VECTOR_BYTES + WARP_BYTES <= bytes;
+}
+
+DEVICE void load_any(const kernel_work &work, batch &value, uint64_t base, unsigned first,
+                     unsigned bytes)
+{
+    unsigned end_bytes[VECTORS_PER_THREAD] = {};
+#pragma unroll
+    for (int i = 0; i < VECTORS_PER_THREAD; i++) {
+        unsigned at = vector_offset(first, i);
+        if (takes_whole_warp(work, base, at, bytes))
+            begin_warp_load(base + at, value.vectors[i], end_bytes[i]);
+        else if (at < bytes)
+            value.vectors[i] = load_ragged(base + at, bytes - at);
+    }
+#pragma unroll
+    for (int i = 0; i < VECTORS_PER_THREAD; i++)
+        if (takes_whole_warp(work, base, vector_offset(first, i), bytes))
+            value.vectors[i] = end_warp_load(base, value.vectors[i], end_bytes[i]);
+}
+
+DEVICE void store_any(const kernel_work &work, const batch &value, uint64_t base, unsigned first,
+                      unsigned bytes)
 {
 #pragma unroll
     for (int i = 0; i < VECTORS_PER_THREAD; i++) {
         unsigned at = vector_offset(first, i);
-        if (at < bytes && whole)
-            __stcg((uint4 *)(base + at), value.vectors[i]);
+        if (takes_whole_warp(work, base, at, bytes))
+            warp_store(base + at, value.vectors[i]);
         else if (at < bytes)
             store_ragged(base + at, bytes - at, value.vectors[i]);
     }
@@ -125,11 +117,11 @@ DEVICE bool load_from(const kernel_work &work, batch &value, spot from, unsigned
 {
     value = {};
     if (from.kind == spot::WHOLE) {
-        load<true>(value, from.address, first, end);
+        load_whole(value, from.address, first, end);
     } else if (__builtin_expect(from.kind == spot::FLAGGED, true)) {
         return load_flagged(work, value.vectors[0], from, first);
     } else {
-        load<false>(value, from.address, first, end);
+        load_any(work, value, from.address, first, end);
         if (from.kind == spot::SCALED)
             scale(work.number, value, load_factor(work));
     }
@@ -146,18 +138,18 @@ DEVICE void renew_flags(const kernel_work &work, spot to, unsigned bytes)
             store_flagged(to, at, {});
 }
 
-DEVICE void store_to(const batch &value, spot to, unsigned first, unsigned end)
+DEVICE void store_to(const kernel_work &work, const batch &value, spot to, unsigned first,
+                     unsigned end)
 {
     if (to.kind == spot::WHOLE)
-        store<true>(value, to.address, first, end);
+        store_whole(value, to.address, first, end);
     else if (__builtin_expect(to.kind >= spot::FLAGGED, true))
         store_flagged(to, first, value.vectors[0]);
     else
-        store<false>(value, to.address, first, end);
+        store_any(work, value, to.address, first, end);
 }
 
-/* A mover always has the same bytes of a slice, so it reads only results that it wrote itself.
- * Beside flagged links, a batch is one vector. False if aborted; then it has passed nothing on that
+/* Beside flagged links, a batch is one vector. False if aborted; then it has passed nothing on that
  * is wrong. */
 DEVICE bool move(const kernel_work &work, kernel_pass pass, const spot *sources,
                  const spot *destinations, unsigned bytes)
@@ -167,7 +159,7 @@ DEVICE bool move(const kernel_work &work, kernel_pass pass, const spot *sources,
         unsigned end = min(bytes, first + span), i = 0;
         batch value = {}, operand;
         if (sources[0].kind == spot::WHOLE) /* these loads are in flight beside the next source's */
-            load<true>(value, sources[i++].address, first, end);
+            load_whole(value, sources[i++].address, first, end);
 #pragma unroll 1
         for (; i < pass.sources; i++) {
             if (!load_from(work, operand, sources[i], first, end))
@@ -181,7 +173,7 @@ DEVICE bool move(const kernel_work &work, kernel_pass pass, const spot *sources,
             divide(work.number, value, work.divisor);
 #pragma unroll 1
         for (i = 0; i < pass.destinations; i++)
-            store_to(value, destinations[i], first, end);
+            store_to(work, value, destinations[i], first, end);
     }
 #pragma unroll 1
     for (unsigned i = 0; work.flagged_links && i < pass.destinations; i++)

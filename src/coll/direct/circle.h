@@ -29,10 +29,10 @@ struct seat {
 
 struct circle {
     int rank, size;
-    uint64_t round;           /* the last that we published */
-    uint64_t everyone;        /* a round that all ranks are known to have published */
-    struct distance distance; /* to the rank opposite, which stands for all */
-    uint64_t measured_at;     /* a round */
+    uint64_t round;                 /* the last that we published */
+    uint64_t everyone;              /* a round that all ranks are known to have published */
+    struct cache_distance distance; /* to the rank opposite, which stands for all */
+    uint64_t measured_at;           /* a round */
     struct seat *mine;
     struct seat *seats[];
 };

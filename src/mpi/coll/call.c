@@ -1,5 +1,7 @@
 #include "mpi/coll/call.h"
 
+#include "mpi/enqueue.h"
+
 const struct coll_call blank_call;
 
 static enum status describe_block(struct buffer *block, const struct given *given,
@@ -40,10 +42,12 @@ enum status describe_blocks(struct coll_side *side, struct given given, int bloc
     return OK;
 }
 
-enum status submit_request(const struct coll_call *call, enum form_kind kind, MPI_Request *request)
+enum status submit_for_later(const struct coll_call *call, struct form form)
 {
+    if (form.kind == FORM_ENQUEUED)
+        return enqueue_collective(call, form.stream);
     struct request *made;
-    TRY(kind == FORM_PERSISTENT ? coll_prepare(call, &made) : coll_start(call, &made));
-    *request = mpi_request_handle(made);
+    TRY(form.kind == FORM_PERSISTENT ? coll_prepare(call, &made) : coll_start(call, &made));
+    *form.request = mpi_request_handle(made);
     return OK;
 }

@@ -114,13 +114,13 @@ static inline bool is_root(const struct team *team, int root)
     return root == (team_is_inter(team) ? MPI_ROOT : team->rank);
 }
 
-enum status submit_request(const struct coll_call *call, enum form_kind kind, MPI_Request *request);
+enum status submit_for_later(const struct coll_call *call, struct form form);
 
 static ALWAYS_INLINE enum status submit(const struct coll_call *call, struct form form)
 {
     if (form.kind == FORM_BLOCKING)
         return coll_run(call);
-    return submit_request(call, form.kind, form.request);
+    return submit_for_later(call, form);
 }
 
 /* Submits the call if `described` is OK, and frees its blocks. */

@@ -9,6 +9,7 @@
 #include "mpi/bodies.h"
 #include "mpi/comm/predefined.h"
 #include "mpi/datatype/predefined.h"
+#include "mpi/enqueue.h"
 #include "mpi/env/invocation.h"
 #include "mpi/p2p/lifetime.h"
 #include "pml/pml.h"
@@ -90,6 +91,7 @@ enum status mpi_finalize(void)
     TRY(mpi_blame(comm_self, attributes_delete(&comm_self->dressing)));
     TRY(mpi_blame(comm_world, attributes_delete(&comm_world->dressing)));
     TRY(mpi_check_running()); /* one of them may have called us */
+    enqueue_finalize();
     mpi_p2p_finalize();
     comm_finalize();
     coll_finalize();

@@ -1,5 +1,6 @@
 /* Receives, alone and paired with a send. */
 #include "mpi/bodies.h"
+#include "mpi/enqueue.h"
 #include "mpi/p2p/message.h"
 #include "mpi/p2p/requests.h"
 #include "pml/compound.h"
@@ -18,6 +19,8 @@ enum status mpi_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int sour
         mpi_status_fill(form.status, &outcome);
         return status;
     }
+    if (form.kind == FORM_ENQUEUED)
+        return enqueue_receive(&buffer, &from, form.stream);
     if (form.kind == FORM_PERSISTENT)
         *form.request = mpi_request_handle(persistent_receive(&buffer, &from));
     else if (source == MPI_PROC_NULL)

@@ -1,5 +1,6 @@
 /* Sends in the four modes, each blocking, nonblocking or persistent. */
 #include "mpi/bodies.h"
+#include "mpi/enqueue.h"
 #include "mpi/p2p/message.h"
 #include "mpi/p2p/requests.h"
 #include "pml/persistent.h"
@@ -14,6 +15,8 @@ send_in_mode(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, 
     TRY(check_destination(comm, dest, tag, &to));
     if (form.kind == FORM_BLOCKING)
         return dest == MPI_PROC_NULL ? OK : pml_send(&buffer, &to, mode);
+    if (form.kind == FORM_ENQUEUED)
+        return enqueue_send(&buffer, &to, form.stream);
     if (form.kind == FORM_PERSISTENT)
         *form.request = mpi_request_handle(persistent_send(&buffer, &to, mode));
     else if (dest == MPI_PROC_NULL)

@@ -120,6 +120,20 @@ static unsigned count_who_sees(const char *barrier)
     return read_word(out);
 }
 
+UNIT_TEST(a_shuffle_takes_another_lanes_word)
+{
+    uint32_t words[64];
+    start();
+    CUdeviceptr out = allocate(sizeof words);
+    SUCCEED(run("add.u32 %r1, %t, 1; shfl.sync.idx.b32 %r0, %t, %r1, 31, -1;"
+                "shfl.sync.idx.b32 %r0, %r0, %r1, 31, -1;"
+                "mad.wide.u32 %d0, %t, 4, %out; st.global.u32 [%d0], %r0;",
+                1, COUNT_OF(words), out));
+    SUCCEED(cuMemcpyDtoH(words, out, sizeof words));
+    for (unsigned thread = 0; thread < COUNT_OF(words); thread++)
+        ck_assert_uint_eq(words[thread], thread / 32 * 32 + (thread + 2) % 32);
+}
+
 UNIT_TEST(a_barrier_orders_a_block)
 {
     start();

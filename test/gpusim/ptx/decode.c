@@ -294,6 +294,19 @@ static void decode_barrier(struct decoder *decoder, int sources)
         read_sources(decoder, 1, sources);
 }
 
+/* Only by index, in a whole warp. The optional predicate is then always true, and must be unused.
+ */
+static void decode_shuffle(struct decoder *decoder, int sources)
+{
+    needed(decoder, WHICH(decoder, "sync"));
+    needed(decoder, WHICH(decoder, "idx"));
+    decoder->out->type = take_type(decoder);
+    read_operand(decoder, 0, true);
+    if (parser_accept(decoder->parser, "|"))
+        parser_take(decoder->parser);
+    read_sources(decoder, 1, sources);
+}
+
 static void decode_fence(struct decoder *decoder, int sources)
 {
     (void)sources;
@@ -353,6 +366,7 @@ static const struct form {
     {"bra", OP_BRANCH, decode_branch, 0},
     {"bar", OP_BARRIER, decode_barrier, 1},
     {"barrier", OP_BARRIER, decode_barrier, 1},
+    {"shfl", OP_SHUFFLE, decode_shuffle, 4},
     {"nanosleep", OP_SLEEP, decode_plain, 1},
     {"ret", OP_EXIT, decode_plain, 0},
     {"exit", OP_EXIT, decode_plain, 0},

@@ -162,6 +162,32 @@ static void unpack(uint64_t *registers, const struct instruction *instruction)
         registers[instruction->operands[i].reg] = whole >> i * bits;
 }
 
+/* False until all of the warp has come. */
+static bool shuffle(struct thread *thread, const struct instruction *instruction)
+{
+    struct warp *warp = &thread->block->warps[thread->index / WARP];
+    uint64_t *registers = thread->registers;
+    unsigned odd = thread->shuffles % 2;
+    if (!thread->offering) {
+        if (warp->offers++ % WARP == 0)
+            warp->shuffles[odd] = instruction;
+        if (warp->shuffles[odd] != instruction ||
+            (uint32_t)operand_value(registers, instruction, 3) != WARP - 1 ||
+            (uint32_t)operand_value(registers, instruction, 4) != UINT32_MAX)
+            thread_fault(thread, instruction, CUDA_ERROR_LAUNCH_FAILED,
+                         "does not shuffle with its whole warp");
+        warp->words[odd][thread->index % WARP] = operand_value(registers, instruction, 1);
+        thread->offering = thread->grid->advanced = true;
+    }
+    if (warp->offers < WARP * (thread->shuffles + 1))
+        return false;
+    registers[instruction->operands[0].reg] =
+        warp->words[odd][operand_value(registers, instruction, 2) % WARP];
+    thread->offering = false;
+    thread->shuffles++;
+    return true;
+}
+
 static enum stop stop_before(struct thread *thread, const struct instruction *next, enum stop stop)
 {
     thread->next = next;
@@ -203,6 +229,10 @@ enum stop thread_run(struct thread *thread)
             break;
         case OP_BARRIER:
             return stop_before(thread, next, STOP_BARRIER);
+        case OP_SHUFFLE:
+            if (!shuffle(thread, instruction))
+                return stop_before(thread, instruction, STOP_PAUSE);
+            break;
         case OP_SLEEP:
             return stop_before(thread, next, STOP_PAUSE);
         case OP_EXIT:

@@ -33,6 +33,7 @@ static void start_block(struct block *block, struct grid *grid, uint64_t index)
     free(block->shared.history);
     block->shared.history = NULL;
     block->index = index;
+    memset(block->warps, 0, sizeof block->warps);
     block->time = block->last_barrier = 1;
     block->acquired = NULL;
     memset(block->shared.data, POISON, block->shared.bytes);

@@ -15,7 +15,7 @@ enum opcode {
     /* Memory */
     OP_LOAD, OP_STORE, OP_ATOMIC, OP_FENCE,
     /* Control */
-    OP_BRANCH, OP_BARRIER, OP_SLEEP, OP_EXIT, OP_TRAP,
+    OP_BRANCH, OP_BARRIER, OP_SHUFFLE, OP_SLEEP, OP_EXIT, OP_TRAP,
 };
 /* clang-format on */
 

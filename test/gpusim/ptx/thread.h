@@ -29,7 +29,17 @@ struct grid {
     struct view *views;
 };
 
+enum { WARP = 32 };
+
+/* The words that a warp's threads offer in its latest two shuffles. */
+struct warp {
+    uint64_t offers; /* so far */
+    uint32_t words[2][WARP];
+    const struct instruction *shuffles[2];
+};
+
 struct block {
+    struct warp warps[MAX_BLOCK_THREADS / WARP];
     struct grid *grid;
     uint64_t index;
     struct thread *threads;
@@ -49,6 +59,8 @@ struct thread {
     struct grid *grid;
     struct block *block;
     unsigned index;
+    uint64_t shuffles; /* that it has ended */
+    bool offering;     /* its word, in the next */
     struct view *acquired;
     struct view *observed; /* by relaxed loads; a fence acquires it */
     struct view *fenced;   /* what its strong stores release */
