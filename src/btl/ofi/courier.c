@@ -11,7 +11,8 @@
 #include "btl/ofi/net.h"
 
 enum {
-    /* A visit takes about 10 us from the application's core, which bounds how often they can be. */
+    /* A visit takes about 10 us from the application's core, and putting one off takes a system
+     * call, which bounds how short these can be. */
     HOLD = 200 * MICROSECOND, /* the longest that a packet waits for company */
     LINGER = MILLISECOND,     /* until unfinished work is taken up */
     PATROL = 50 * MILLISECOND,
@@ -22,7 +23,8 @@ static struct {
     pthread_t thread;
     bool running, stopping, rung;
     int timer, bell;
-    int64_t delay; /* with which the timer was set, or NEVER */
+    int64_t due, delay; /* when the timer ends, and with what it was set; or both NEVER */
+    int64_t wanted;     /* the shortest delay that was asked for since, or NEVER */
 } courier;
 
 static struct timespec to_timespec(int64_t nanoseconds)
@@ -30,12 +32,21 @@ static struct timespec to_timespec(int64_t nanoseconds)
     return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};
 }
 
+static void set_timer(int64_t delay)
+{
+    struct itimerspec setting = {.it_value = to_timespec(delay == NEVER ? 0 : delay)};
+    courier.due = delay == NEVER ? NEVER : clock_now() + delay;
+    courier.delay = delay;
+    courier.wanted = NEVER;
+    timerfd_settime(courier.timer, 0, &setting, NULL);
+}
+
 static void wake_within(int64_t delay)
 {
-    if (courier.delay <= delay)
-        return;
-    courier.delay = delay;
-    timerfd_settime(courier.timer, 0, &(struct itimerspec){.it_value = to_timespec(delay)}, NULL);
+    if (delay < courier.delay)
+        set_timer(delay);
+    else
+        courier.wanted = MIN(courier.wanted, delay);
 }
 
 static bool unfinished(void)
@@ -57,6 +68,12 @@ void courier_hand_over(void)
         ring_bell();
     if (unfinished())
         wake_within(net.holding ? HOLD : LINGER);
+}
+
+void courier_put_off(void)
+{
+    if (courier.due != NEVER && courier.due - clock_now() < courier.delay / 3)
+        set_timer(courier.wanted);
 }
 
 int courier_bell(void)
@@ -107,7 +124,7 @@ static void *run(void *unused)
     while (!courier.stopping) {
         uint64_t expirations;
         if (read(courier.timer, &expirations, sizeof expirations) > 0)
-            courier.delay = NEVER;
+            courier.due = courier.delay = NEVER;
         do_chores();
 
         struct pollfd fds[1 + BTL_MAX_RAILS] = {{.fd = courier.timer, .events = POLLIN}};
@@ -116,7 +133,7 @@ static void *run(void *unused)
         polls_seen = net.polls;
         int watched = alone ? net_prepare_sleep(fds + 1, &nap) : 0;
         if (unfinished() && watched < net.rail_count)
-            nap = MIN(nap, LINGER);
+            wake_within(LINGER);
         pthread_mutex_unlock(&net.mutex);
         struct timespec timeout = to_timespec(nap);
         ppoll(fds, 1 + watched, &timeout, NULL);
@@ -128,7 +145,7 @@ static void *run(void *unused)
 
 enum status courier_start(void)
 {
-    courier.delay = NEVER;
+    courier.due = courier.delay = courier.wanted = NEVER;
     courier.stopping = courier.rung = false;
     courier.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     courier.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -13,6 +13,7 @@ enum {
     /* On one path a piece is only short enough to show the watch some progress. */
     LONE_PIECE = 4 * MiB,
     LONE_DEPTH = 8,
+    LONGEST_SHARED_READ = 2 * MiB,
     /* On several, the end waits for what the slowest has asked for, so stripes shrink towards it:
      * each is a small share of what is left, but no shorter than the first of a short message. */
     SHORTEST_STRIPE = 32 * KiB,
@@ -205,6 +206,15 @@ static size_t piece_bytes(const struct fetch *fetch, const struct path *path, in
     return MIN(bytes, fetch->transfer->bytes - fetch->asked);
 }
 
+/* See rail->reader. A connection that carries both directions is warmer and needs fewer packets, so
+ * it serves while nothing of ours could queue there, and the read would not hold it up for long. */
+static struct fid_ep *endpoint_for(const struct fetch *fetch, const struct rail *rail)
+{
+    bool apart = net.exposed || fetch->transfer->bytes > LONGEST_SHARED_READ ||
+                 __builtin_popcount(fetch->paths) > 1;
+    return rail->reader && apart ? rail->reader : rail->endpoint;
+}
+
 static bool read_piece(struct fetch *fetch, struct path *path, size_t bytes)
 {
     const struct transfer *transfer = fetch->transfer;
@@ -213,10 +223,10 @@ static bool read_piece(struct fetch *fetch, struct path *path, size_t bytes)
     uint64_t base = transfer->from.address - (rail->virtual_addresses ? 0 : transfer->from.origin);
     struct piece *piece = memory_new(1, sizeof *piece);
     *piece = (struct piece){{.kind = READING, .path = path}, fetch, bytes};
-    int result = (int)fi_read(
-        rail->reader ? rail->reader : rail->endpoint, (char *)transfer->to + fetch->asked, bytes,
-        local ? fi_mr_desc(local->region) : NULL, path->address, base + fetch->asked,
-        transfer->from.keys[path->remote_rail], &piece->operation);
+    int result =
+        (int)fi_read(endpoint_for(fetch, rail), (char *)transfer->to + fetch->asked, bytes,
+                     local ? fi_mr_desc(local->region) : NULL, path->address, base + fetch->asked,
+                     transfer->from.keys[path->remote_rail], &piece->operation);
     path->reads_refused = result != 0;
     if (unlikely(result != 0)) {
         free(piece);

@@ -65,8 +65,7 @@ struct net_peer {
     struct list outgoing; /* frames not yet posted; the last takes more packets */
     int outgoing_count;
     uint32_t sent, confirmed, cleared; /* frames posted; that the peer received; and delivered */
-    unsigned burst, burst_poll;
-    int64_t burst_at;
+    unsigned burst, burst_packets;     /* the last burst that had packets for it, and how many */
 
     struct list early; /* arrivals that overtook another */
     uint32_t received, delivered, reported;
@@ -139,6 +138,8 @@ void path_refused(struct path *path, int result);
 void *outgoing_reserve(struct net_peer *peer, size_t bytes);
 void outgoing_commit(struct net_peer *peer, size_t bytes, bool more);
 bool outgoing_flush(struct net_peer *peer);
+/* The application has come to wait or test. */
+void outgoing_end_burst(void);
 
 /* incoming.c: completions, and frames into packets. */
 enum status incoming_start(struct rail *rail);
@@ -170,6 +171,8 @@ enum status courier_start(void);
 void courier_stop(void);
 /* On the way out to the application: sees to it that the courier takes up unfinished work. */
 void courier_hand_over(void);
+/* After a poll, which has done the courier's work: puts off a visit that is nearly due. */
+void courier_put_off(void);
 /* Fills in what to sleep on, for either thread, and lowers `*nanoseconds` as far as it must. */
 int net_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds);
 /* Readable when another thread has made progress, until courier_collect. */

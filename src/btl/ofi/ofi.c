@@ -177,6 +177,7 @@ static bool ofi_poll(void)
     enter();
     net.polls++;
     courier_collect();
+    outgoing_end_burst();
     bool active = net.holding && net_peers_advance();
     active |= incoming_deliver_arrivals();
     if (!active) /* or else the caller may already have what it waits for */
@@ -184,6 +185,8 @@ static bool ofi_poll(void)
     active |= incoming_deliver_arrivals();
     active |= fetch_report();
     active |= net_peers_advance();
+    if (!active)
+        courier_put_off();
     leave();
     return active;
 }
