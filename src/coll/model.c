@@ -9,13 +9,20 @@ static const double REDUCE_PER_BYTE = 0.06, COPY_PER_BYTE = 0.04, PER_STEP = 15;
 /* The part of a message's latency for which its sender or its receiver is busy. */
 static const double BUSY_SHARE = 0.3;
 
-/* A slice is long enough to hide a link's latency, and short enough to stay in a core's cache. In
- * a large team it shrinks, since some algorithms hold a slice for each rank. */
-enum { LONGEST_SLICE = 256 * KiB, SHORTEST_SLICE = 16 * KiB, SLICE_BUDGET = 16 * MiB };
+/* A slice is long enough to hide a link's latency, and short enough to stay in a core's cache. On a
+ * network it also has a handshake to pay for. In a large team it shrinks, since some algorithms
+ * hold a slice for each rank. */
+enum {
+    LONGEST_SLICE = 256 * KiB,
+    NETWORK_SLICE = 512 * KiB,
+    SHORTEST_SLICE = 16 * KiB,
+    SLICE_BUDGET = 16 * MiB
+};
 
-int64_t model_slice(const struct problem *problem)
+int64_t model_slice(const struct problem *problem, bool shared_memory)
 {
-    int64_t slice = LONGEST_SLICE;
+    bool one_host = !problem->placement || problem->placement->hosts == 1;
+    int64_t slice = one_host && shared_memory ? LONGEST_SLICE : NETWORK_SLICE;
     while (slice > SHORTEST_SLICE && slice * (problem->size + problem->remote_size) > SLICE_BUDGET)
         slice /= 2;
     return slice;
@@ -30,7 +37,7 @@ struct model model_new(const struct problem *problem, int64_t bytes, struct mode
     if (links.ring.size == 1) /* no message stays inside a host */
         links.ring.per_byte = links.pairs.per_byte = 0;
     struct model model = {.bytes = (double)bytes,
-                          .slice = (double)model_slice(problem),
+                          .slice = (double)model_slice(problem, links.shared_memory),
                           .all = links.pairs,
                           .ring = links.ring,
                           .local = links.ring,
@@ -67,7 +74,7 @@ struct model_links model_host_links(bool shared_memory)
     struct network across = host_link(params.network_latency, params.network_bandwidth);
     struct network inside =
         shared_memory ? host_link(params.host_latency, params.host_bandwidth) : across;
-    return (struct model_links){inside, inside, across};
+    return (struct model_links){inside, inside, across, shared_memory};
 }
 
 const struct algorithm *model_choose(const struct problem *problem, int64_t bytes,

@@ -25,6 +25,7 @@ struct model_links {
     struct network ring;   /* from a rank to its successor on the same host */
     struct network pairs;  /* from a rank to all others on its host */
     struct network across; /* from a host to the network, through all rails */
+    bool shared_memory;
 };
 
 struct model_links model_host_links(bool shared_memory);
@@ -34,7 +35,7 @@ struct model model_new(const struct problem *problem, int64_t bytes, struct mode
 bool model_considers(const struct algorithm *algorithm, const struct problem *problem);
 
 /* How many bytes of each chunk go into one segment, for an ALGORITHM_SEGMENTS. */
-int64_t model_slice(const struct problem *problem);
+int64_t model_slice(const struct problem *problem, bool shared_memory);
 
 /* The one that PLAIT_COLL_ALGORITHM names, if it applies, or else the fastest. */
 const struct algorithm *model_choose(const struct problem *problem, int64_t bytes,

@@ -104,7 +104,8 @@ struct model_links model_device_links(const struct gpu_fabric *fabric, enum prot
     double in_flight = (double)(longest_slice(protocol) * SLOTS * channels);
     across.per_byte = MAX(across.per_byte, 2 * across.latency / MAX(in_flight, 1));
     return (struct model_links){inside(fabric, ring, protocol, channels),
-                                inside(fabric, fabric->pairs, protocol, channels), across};
+                                inside(fabric, fabric->pairs, protocol, channels),
+                                .across = across};
 }
 
 /* A kernel reduces and copies while it moves the data, so what a cost would be on free links, a

@@ -192,7 +192,8 @@ static int64_t slice_for(const struct algorithm *algorithm, const struct problem
     /* Here one segment's output may lie on another's input. */
     if (problem->kind == COLL_REDUCE_SCATTER && problem->in_place && problem->irregular)
         return 0;
-    return algorithm->traits & ALGORITHM_SEGMENTS ? model_slice(problem) : 0;
+    return algorithm->traits & ALGORITHM_SEGMENTS ? model_slice(problem, pml_uses_shared_memory())
+                                                  : 0;
 }
 
 static struct kept_plan *new_plan(const struct algorithm *algorithm, const struct problem *problem)

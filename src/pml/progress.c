@@ -19,7 +19,7 @@ enum {
     /* A yield that finds no one else to run takes under 1 us; there and back takes over 3. */
     HANDOVER = 2500,
     /* Then it yields for this long. Waking from sleep costs up to 50 us, a small share of it. */
-    YIELD_TIME = 2 * MILLISECOND,
+    YIELD_TIME = 1200 * MICROSECOND,
     /* Under a CPU quota, idle yields spend what the working ranks need. */
     YIELD_TIME_UNDER_QUOTA = 20 * MICROSECOND,
     /* Then it sleeps. A sender can miss a rank that is just falling asleep (see segment_wake), so

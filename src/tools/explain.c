@@ -144,7 +144,7 @@ static struct needs needs_of_rank(const struct explain *explain, const struct al
     }
     int64_t chunk = (explain->block + schedule->chunks - 1) / schedule->chunks;
     if (algorithm->traits & ALGORITHM_SEGMENTS)
-        chunk = MIN(chunk, model_slice(&problem));
+        chunk = MIN(chunk, model_slice(&problem, true));
     for (int area = SCRATCH; area < schedule->area_count; area++)
         if (schedule->areas[area].used)
             needs.scratch += (double)chunk * schedule->areas[area].count;
