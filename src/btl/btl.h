@@ -23,7 +23,7 @@ struct link {
     size_t get_limit;   /* of those, one this long or longer should move by get; SIZE_MAX: none */
 };
 
-enum { BTL_MIN_PACKET = 1024, BTL_MAX_RAILS = 12, BTL_MAX_WAIT_FDS = 16 };
+enum { BTL_MIN_PACKET = 2 * KiB + CACHE_LINE, BTL_MAX_RAILS = 12, BTL_MAX_WAIT_FDS = 16 };
 
 /* What a peer needs in order to read exposed memory. It travels in a packet. */
 struct region {

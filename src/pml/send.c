@@ -228,12 +228,16 @@ start(struct peer *peer, const struct buffer *buffer, const struct envelope *to,
       enum send_mode mode, const struct passage *passage)
 {
     struct send *send = pool_take(&pool);
-    *send = (struct send){.parcel = {LIST_INIT(send->parcel.link), push_payload},
-                          .buffer = *buffer,
-                          .peer = peer,
-                          .label = label_for(to),
-                          .next = PACKET_EAGER,
-                          .bytes = buffer_bytes(buffer)};
+    /* Field by field: to clear it all would take as long as to copy a kilobyte. */
+    send->parcel = (struct parcel){LIST_INIT(send->parcel.link), push_payload};
+    send->buffer = *buffer;
+    send->peer = peer;
+    send->label = label_for(to);
+    send->next = PACKET_EAGER;
+    send->bytes = buffer_bytes(buffer);
+    send->sent = send->handle = send->receive = 0;
+    send->recalled = false;
+    send->pin = send->conveyor = NULL;
     request_init(&send->request, &send_kind, to->team);
     datatype_retain(buffer->type);
     if (mode == SEND_STANDARD && send->bytes <= peer->link->eager_limit &&

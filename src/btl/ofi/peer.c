@@ -9,6 +9,8 @@
 
 enum {
     HEADER_ROOM = 128, /* for what the layer above puts before a message */
+    /* On sockets a read's handshake costs as much as the extra copies of so many frames. */
+    EAGER_SOCKET_FRAMES = 3,
     RETRY_DELAY = MILLISECOND,
     LONGEST_PING_DELAY = 200 * MILLISECOND,
     /* After this, a silent path beside one that is up gets only the watch's pings. */
@@ -286,12 +288,14 @@ enum status net_peer_connect(int rank, struct link **link)
             add_path(peer, rail, routes[i].remote, &theirs.rails[routes[i].remote]);
     }
     size_t max_packet = peer->frame_bytes - sizeof(struct wire_header) - wire_room(0);
+    size_t frames = peer->frame_bytes == SOCKET_FRAME_BYTES ? EAGER_SOCKET_FRAMES : 1;
+    size_t longest_eager = frames * (max_packet - HEADER_ROOM);
     peer->link = (struct link){.btl = &btl_ofi,
                                .name = net.rails[routes[0].local].card->provider,
                                .peer = rank,
                                .max_packet = max_packet,
-                               .eager_limit = max_packet - HEADER_ROOM,
-                               .get_limit = max_packet - HEADER_ROOM};
+                               .eager_limit = longest_eager,
+                               .get_limit = longest_eager};
     for (int i = 0; i < peer->path_count; i++) {
         peer->paths[i]->remote = theirs.rails[peer->paths[i]->remote_rail];
         log_path(peer->paths[i]);

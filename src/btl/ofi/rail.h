@@ -27,8 +27,9 @@ struct rail {
     struct fid_cq *queue;
     struct fid_av *addresses;
     struct fid_ep *endpoint;
-    /* On sockets, reads have an endpoint, and so connections, of their own. Otherwise a request to
-     * read would queue behind our answer to the peer's, and the two directions would take turns. */
+    /* On sockets, reads can have an endpoint, and so connections, of their own. Otherwise a request
+     * to read would queue behind our answer to the peer's, and the two directions would take turns.
+     */
     struct fid_ep *reader;
     int fd; /* readable when the queue needs reading; -1: there is none */
     size_t frame_bytes, inject_bytes;
