@@ -35,7 +35,7 @@ enum status helper_start(void)
 {
     if (running)
         return OK;
-    lock_enable();
+    lock_enable(false);
     enum status status = thread_start(&thread, "plait-progress", help);
     running = status == OK;
     return status;

@@ -237,7 +237,7 @@ enum status progress_init(bool threads)
         return fail(ERR_OTHER, "cannot create an eventfd: %m");
     losses_on_news(progress_interrupt);
     if (threads)
-        lock_enable();
+        lock_enable(!params.async_progress);
     return OK;
 }
 
