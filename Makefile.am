@@ -34,7 +34,14 @@ lib_LTLIBRARIES = libplait.la
 libplait_la_SOURCES =
 nodist_libplait_la_SOURCES =
 libplait_la_LIBADD = libcore.la
-libplait_la_LDFLAGS = $(AM_LDFLAGS) -avoid-version -Wl,-z,defs
+libplait_la_LDFLAGS = $(AM_LDFLAGS) $(if $(LTO),-flto=auto) -avoid-version -Wl,-z,defs
+
+# The files on the path of a short message are optimised together: see HOT in src/mpi/generate.py.
+HOT_OBJECTS = $(addsuffix .lo,$(addprefix src/,mpi/wrappers mpi/p2p/send mpi/p2p/receive \
+    mpi/p2p/completion mpi/coll/move mpi/coll/reduce coll/coll coll/direct/direct coll/direct/circle \
+    pml/send pml/receive pml/request pml/progress pml/pml btl/shm/shm))
+$(HOT_OBJECTS): private AM_CFLAGS += $(LTO)
+NO_LTO = $(if $(LTO),-Xcompiler -fno-lto)
 
 include src/base/Makefile.inc
 include src/record/Makefile.inc

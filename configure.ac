@@ -48,6 +48,18 @@ AS_IF([test "$enable_sanitizer" != no],
   [SANITIZE="-fsanitize=$enable_sanitizer -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZE])
 
+# Objects that also hold machine code work with any archiver and linker.
+AC_MSG_CHECKING([whether the compiler optimises at link time])
+saved_CFLAGS=$CFLAGS LTO="-flto -ffat-lto-objects"
+CFLAGS="$CFLAGS $LTO -Werror"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#ifdef __clang__
+#error only GCC flattens across files
+#endif]])], [], [LTO=])
+CFLAGS=$saved_CFLAGS
+AS_IF([test -n "$SANITIZE"], [LTO=])
+AC_MSG_RESULT([${LTO:-no}])
+AC_SUBST([LTO])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 

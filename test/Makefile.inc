@@ -1,7 +1,7 @@
 # A unit test links the runtime and Check. An MPI test links the public library, as a user would.
 UNIT_LIBS = test/libunit.la libcore.la $(CHECK_LIBS)
 MPI_TEST_LIBS = test/libharness.la libmpi_abi.la -lm
-TEST_LINK = $(AM_LDFLAGS) -no-install
+TEST_LINK = $(AM_LDFLAGS) -no-install $(NO_LTO)
 
 if HAVE_CHECK
 check_LTLIBRARIES += test/libunit.la

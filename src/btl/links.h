@@ -34,7 +34,8 @@ static inline void *link_reserve(struct link *link, size_t bytes)
                                          : link->btl->reserve(link, bytes);
 }
 
-static inline void link_commit(struct link *link, size_t bytes, bool more)
+static inline __attribute__((always_inline)) void link_commit(struct link *link, size_t bytes,
+                                                              bool more)
 {
     if (likely(link->btl == &btl_shm))
         shm_commit(link, bytes, more);

@@ -72,6 +72,9 @@ POLLS = re.compile(r"MPI_(Test(all|any|some)?|Im?probe|Parrived|Request_get_stat
 LOCAL_GROUPS = {"attr", "comm", "datatype", "deprecated", "error", "external", "group", "topo"}
 PEER_TRAITS = {"source": "CALL_FROM", "dest": "CALL_TO", "root": "CALL_ROOT"}
 
+# The path of a short message is inlined into these, if the compiler optimises at link time.
+HOT = re.compile(r"MPI_(I?[Ss]end|I?[Rr]ecv|Wait|Waitall|Barrier|Bcast|Allreduce)")
+
 # Pointers that break the rule of their type, as "function.parameter".
 MAY_BE_NULL = re.compile(r"MPI_Init\w*\.arg[cv]|MPI_Info_get_string\.value")
 NEVER_NULL = re.compile(
@@ -262,7 +265,8 @@ def write_wrapper(function: Signature, body: Signature, form: str) -> str:
             *unlock,
             f"return likely(status_ == OK) ? MPI_SUCCESS : {fail};",
         ]
-    return define(function.declare("plait_"), lines)
+    hot = "__attribute__((flatten)) " if HOT.fullmatch(function.name) else ""
+    return define(hot + function.declare("plait_"), lines)
 
 
 def write_entry(function: Signature) -> str:

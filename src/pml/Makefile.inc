@@ -10,7 +10,7 @@ libcore_la_SOURCES += \
     src/pml/peer.c src/pml/peer.h \
     src/pml/persistent.c src/pml/persistent.h \
     src/pml/progress.c src/pml/progress.h \
-    src/pml/receive.c src/pml/receive.h \
+    src/pml/matched.h src/pml/receive.c src/pml/receive.h src/pml/rendezvous.c \
     src/pml/request.c src/pml/request.h \
     src/pml/send.c src/pml/send.h \
     src/pml/team.c src/pml/team.h

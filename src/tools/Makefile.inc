@@ -31,4 +31,5 @@ plait_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD_SANITIZE='"$(SANITIZE)"'
 # From libcore it takes a copy of the model and the topology; it communicates only through MPI.
 plait_LDADD = libcore.la .libs/libmpi_abi.so -ldl
 plait_DEPENDENCIES = libcore.la libmpi_abi.la
-plait_LDFLAGS = $(AM_LDFLAGS) -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'/"$(BIN_TO_LIB)"
+plait_LDFLAGS = $(AM_LDFLAGS) $(NO_LTO) \
+    -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'/"$(BIN_TO_LIB)"

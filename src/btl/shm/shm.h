@@ -31,7 +31,8 @@ static inline void *shm_reserve(struct link *link, size_t bytes)
     return ring_reserve(&shm->writer, bytes);
 }
 
-static inline void shm_commit(struct link *link, size_t bytes, bool more UNUSED)
+static inline __attribute__((always_inline)) void shm_commit(struct link *link, size_t bytes,
+                                                             bool more UNUSED)
 {
     struct shm_link *shm = CONTAINER_OF(link, struct shm_link, link);
     ring_commit(&shm->writer, bytes);

@@ -22,7 +22,9 @@ static inline struct request *active_request(MPI_Request handle)
 static inline enum status check_request(MPI_Request handle)
 {
     struct request *request;
-    return handle == MPI_REQUEST_NULL ? OK : mpi_find_request(handle, &request);
+    return handle == MPI_REQUEST_NULL || handle == REQUEST_COMPLETE
+               ? OK
+               : mpi_find_request(handle, &request);
 }
 
 static inline enum status check_requests(int count, const MPI_Request handles[])
@@ -237,16 +239,30 @@ static bool wait_unless_in_vain(const struct request *request, int count,
     return true;
 }
 
+static inline bool has_nothing_to_report(const struct request *request)
+{
+    return request->done && request->outcome.status == OK && !request->kind->start &&
+           !is_generalized(request);
+}
+
 enum status mpi_waitall(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses)
 {
     TRY(check_requests(count, array_of_requests));
     struct report report = {.statuses = array_of_statuses};
     bool waiting = true;
     for (int i = 0; i < count; i++) {
-        const struct request *request = active_request(array_of_requests[i]);
+        MPI_Request *handle = &array_of_requests[i];
+        if (*handle == REQUEST_COMPLETE && !report.statuses) {
+            *handle = MPI_REQUEST_NULL;
+            continue;
+        }
+        struct request *request = active_request(*handle);
         if (request && !request->done && waiting)
             waiting = wait_unless_in_vain(request, count, array_of_requests, &report);
-        report_on(&report, array_of_requests, i, WAIT);
+        if (!report.statuses && request && has_nothing_to_report(request))
+            release_request(handle, request);
+        else
+            report_on(&report, array_of_requests, i, WAIT);
     }
     return report_status(&report);
 }
