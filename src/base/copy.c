@@ -4,8 +4,8 @@
 #include <immintrin.h>
 
 /* A long copy goes as several interleaved ones, since the processor fetches ahead in each. From
- * memory or a distant cache, four were a third faster than one. Each needs a page or more. */
-enum { STREAMS = 4, MIN_STREAM = 4 * KiB };
+ * memory or a distant cache, four were a third faster than one. Each needs two pages or more. */
+enum { STREAMS = 4, MIN_STREAM = 8 * KiB };
 
 __attribute__((target("avx2"))) static inline void copy_line(char *to, const char *from)
 {

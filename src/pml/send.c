@@ -7,7 +7,9 @@
 #include "pml/relay.h"
 
 enum {
-    PIECES = 8,              /* a message is cut in about this many, where the link gains by it */
+    /* A message is cut in about this many, where the link gains by it. Of 2 to 16, this did best.
+     */
+    PIECES = 3,
     BURST_BYTES = 128 * KiB, /* of one stream before we poll, so that both directions flow */
     CREDIT_POLLS = 64,
     SHORT_SLOT = 8 * KiB, /* of a proxy: it gains more by leaving at once than by its own rail */
