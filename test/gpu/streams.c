@@ -143,6 +143,30 @@ TEST_ON_REQUEST(calls_without_a_kernel_in_streams)
     device_free(bits);
 }
 
+static void keep_greater(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    for (int *left = in, *right = inout, i = 0; i < *count; i++)
+        right[i] = left[i] > right[i] ? left[i] : right[i];
+}
+
+TEST_ON_REQUEST(a_users_operator_in_streams)
+{
+    CUstream streams[] = {new_stream(), new_stream()};
+    int *values = ready_sequence(world_rank, 8 * SHORT);
+    MPI_Op op;
+    CHECK_OK(MPI_Op_create(keep_greater, true, &op));
+    for (int i = 0; i < 8; i++)
+        CHECK_OK(MPIX_Allreduce_enqueue(MPI_IN_PLACE, values + i * SHORT, SHORT, MPI_INT, op, WORLD,
+                                        streams[i % 2]));
+    CHECK_OK(MPI_Op_free(&op));
+    CHECK_OK(MPI_Barrier(WORLD));
+    finish(streams[0]);
+    finish(streams[1]);
+    check_sequence(values, world_size - 1, 1, 8 * SHORT);
+    device_free(values);
+}
+
 /* The type is freed while the calls are pending. */
 TEST_ON_REQUEST(types_with_gaps_in_streams)
 {
@@ -316,17 +340,25 @@ TEST_ON_REQUEST(work_and_a_graph_outlast_the_program)
     atexit(destroy_survivor);
 }
 
+/* The links of the last one or two may linger. */
 TEST_ON_REQUEST(communicators_with_streams_come_and_go)
 {
-    device_open(world_rank);
-    size_t settled = 0;
-    for (int i = 0; i < 8; i++) {
-        MPI_Comm comm = connected_copy();
-        CHECK_OK(MPI_Comm_free(&comm));
-        size_t now = free_device_memory();
-        settled = i < 4 && (!settled || now < settled) ? now : settled;
-        CHECK(now >= settled);
+    enum { HELD = 3 };
+    MPI_Comm held[HELD];
+    long long before = 0, each = 0;
+    for (int i = 0; i < HELD; i++) {
+        held[i] = connected_copy();
+        long long now = (long long)free_device_memory();
+        each = before - now > each ? before - now : each;
+        before = now;
     }
+    for (int i = 0; i < 9; i++) {
+        CHECK_OK(MPI_Comm_free(&held[i % HELD]));
+        held[i % HELD] = connected_copy();
+    }
+    CHECK(before - (long long)free_device_memory() <= 2 * each);
+    for (int i = 0; i < HELD; i++)
+        CHECK_OK(MPI_Comm_free(&held[i]));
 }
 
 static void *meet_often(void *comm)

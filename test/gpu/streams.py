@@ -8,6 +8,7 @@ from jobs import KINDS, PINNED, SHARED, STAGED, Job, two_hosts
 ORDINARY = (
     "every_collective_in_streams",
     "calls_without_a_kernel_in_streams",
+    "a_users_operator_in_streams",
     "types_with_gaps_in_streams",
     "calls_return_at_once_and_overlap",
     "messages_in_streams",

@@ -11,6 +11,7 @@ libcore_la_SOURCES += \
     src/coll/cuda/program.c src/coll/cuda/program.h \
     src/coll/cuda/connect.c src/coll/cuda/flight.c src/coll/cuda/station.h \
     src/coll/cuda/intent.c src/coll/cuda/intent.h \
+    src/coll/cuda/streams/claims.c \
     src/coll/cuda/streams/courier.c src/coll/cuda/streams/errand.c src/coll/cuda/streams/parts.h \
     src/coll/cuda/streams/queue.c src/coll/cuda/streams/submit.c src/coll/cuda/streams/trip.c \
     src/coll/cuda/link.c src/coll/cuda/link.h \

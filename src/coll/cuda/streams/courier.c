@@ -221,6 +221,10 @@ static bool has_run(struct errand *errand)
 
 static void serve(struct task *unused UNUSED)
 {
+    static bool serving; /* a user's operator drops the lock */
+    if (serving)
+        return progress_schedule(&task);
+    serving = true;
     pthread_mutex_lock(&mutex);
     for (; !list_empty(&arrivals); helper_clients++)
         list_append(&active, list_pop(&arrivals));
@@ -234,5 +238,6 @@ static void serve(struct task *unused UNUSED)
         else if (need == NEED_NOTHING && !errand->issuing)
             end_run(errand, runs);
     }
+    serving = false;
     progress_wake();
 }

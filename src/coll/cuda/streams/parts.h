@@ -108,8 +108,11 @@ bool queue_can_run(const struct algorithm *algorithm, enum protocol protocol,
 void queue_fail(struct queue *queue, enum status status);
 void queues_fail_in(const struct depot *depot, enum status status);
 
-/* Lets the next rank compare a collective with its own. */
-void queue_exchange_claims(struct queue *queue, const struct intent *intent, bool in_kernel);
+/* claims.c */
+
+/* A difference fails the queue. */
+void claims_exchange(struct queue *queue, const struct intent *intent, bool in_kernel);
+extern INTERNAL int claims_under_way;
 
 /* errand.c */
 

@@ -12,7 +12,7 @@
 #define QUEUE(member) CONTAINER_OF(member, struct queue, link)
 
 static struct list queues = LIST_INIT(queues), retired = LIST_INIT(retired);
-static int loose_ends; /* claims and revocations under way */
+static int revocations_due;
 
 /* Failing */
 
@@ -34,7 +34,7 @@ void queue_fail(struct queue *queue, enum status status)
                  queue->why);
     if (!came_from_team) {
         team_retain(queue->team);
-        loose_ends++;
+        revocations_due++;
         progress_schedule(&queue->revoking);
     }
     status_record("%s", queue->why);
@@ -46,7 +46,7 @@ static void revoke_team(struct task *task)
     struct team *team = CONTAINER_OF(task, struct queue, revoking)->team;
     team_revoke(team);
     team_release(team);
-    loose_ends--;
+    revocations_due--;
 }
 
 void queues_fail_in(const struct depot *depot, enum status status)
@@ -93,62 +93,6 @@ enum status queue_check(struct team *team)
     return report(queue);
 }
 
-/* Claims */
-
-struct claim {
-    struct intent intent;
-    bool in_kernel;
-};
-
-struct comparison {
-    struct queue *queue;
-    struct claim ours, theirs;
-    int messages;
-};
-
-static enum status compare(const struct comparison *both, int rank, int previous)
-{
-    TRY(intents_compare(&both->theirs.intent, previous, &both->ours.intent, rank));
-    if (both->ours.in_kernel == both->theirs.in_kernel)
-        return OK;
-    return fail(ERR_TYPE,
-                "rank %d can run %s in a kernel, but rank %d cannot; the ranks must have the same "
-                "operator, and datatypes with gaps on all or on none",
-                both->ours.in_kernel ? rank : previous, coll_name(both->ours.intent.kind),
-                both->ours.in_kernel ? previous : rank);
-}
-
-static void on_claim(struct request *request)
-{
-    struct comparison *both = request->owner;
-    enum status status = request_status(request);
-    if (status == OK && request->outcome.source != ANY_SOURCE)
-        status = compare(both, request->team->rank, request->outcome.source);
-    queue_fail(both->queue, status);
-    request_free(request);
-    if (--both->messages > 0)
-        return;
-    free(both);
-    loose_ends--;
-}
-
-void queue_exchange_claims(struct queue *queue, const struct intent *intent, bool in_kernel)
-{
-    struct team *team = queue->team;
-    struct comparison *both = memory_new(1, sizeof *both);
-    *both = (struct comparison){queue, .ours = {*intent, in_kernel}};
-    struct buffer ours = buffer_of_bytes(&both->ours, sizeof both->ours);
-    struct buffer theirs = buffer_of_bytes(&both->theirs, sizeof both->theirs);
-    struct envelope next = {team, LANE_QUEUE, (team->rank + 1) % team->size, 0};
-    struct envelope previous = {team, LANE_QUEUE, (team->rank + team->size - 1) % team->size, 0};
-    struct request *send = pml_isend(&ours, &next, SEND_STANDARD);
-    both->messages = 1 + (send != NULL);
-    loose_ends++;
-    if (send)
-        request_then(send, on_claim, both);
-    request_then(pml_irecv(&theirs, &previous), on_claim, both);
-}
-
 /* Closing */
 
 void queue_retire(struct queue *queue)
@@ -184,8 +128,8 @@ bool queues_have_work(void)
 void queues_drain(void)
 {
     bool healthy = depots_drain();
-    for (struct waiter waiter = {0};
-         (healthy && !courier_is_idle()) || loose_ends > 0 || trips_under_way > 0;)
+    for (struct waiter waiter = {0}; (healthy && !courier_is_idle()) || revocations_due > 0 ||
+                                     claims_under_way > 0 || trips_under_way > 0;)
         progress_wait(&waiter);
     errands_abandon();
 }
@@ -269,6 +213,7 @@ static enum status connect_station(struct queue *queue)
     enum status status = station_connect(&queue->station, queue->depot->context, &ballot,
                                          queue->survey, needs_of(queue->survey));
     ballot_close(&ballot);
+    gpu_links_reap(false); /* the other ranks let go of ours before they voted */
     TRY(status);
     return make_events(queue);
 }

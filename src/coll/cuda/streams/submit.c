@@ -94,7 +94,7 @@ static void plan_collective(struct errand *errand, struct flight *flight)
         intent_explain_staging();
         plan_staging(errand);
     }
-    queue_exchange_claims(errand->queue, &intent, errand->kind != ERRAND_STAGED);
+    claims_exchange(errand->queue, &intent, errand->kind != ERRAND_STAGED);
 }
 
 /* Issuing. It runs without the lock, as the driver may wait for room in the stream. */
