@@ -6,12 +6,11 @@
 
 enum {
     MAX_RANKS = 1024, /* so that a slot holds a cache line for each */
-    /* While the ranks are few, small pieces stay in cache and let a reader start early. Among many,
+    /* While the ranks are few, a few pieces let a reader start early. Among many,
      * each round may cost a turn on the CPU, so pieces fill the slot. */
     FEW_RANKS = 4,
     PIECES = 4,
     MIN_PIECE = 8 * KiB,
-    MAX_PIECE = 32 * KiB,
     /* With this much to read from the others, it pays to reduce a slice each, in two rounds. */
     SLICED_BYTES = 16 * KiB,
     FOLD_BYTES = 4 * KiB,
@@ -41,7 +40,7 @@ static inline struct run plan(struct circle *circle, const struct coll_call *cal
     circle_measure(circle);
     size_t total = SLOT_BYTES;
     if (circle->size <= FEW_RANKS)
-        total = MIN(MAX(bytes * parts / PIECES, MIN_PIECE), MAX_PIECE);
+        total = MIN(MAX(bytes * parts / PIECES, MIN_PIECE), SLOT_BYTES);
     run.step = total / parts & -(size_t)CACHE_LINE;
     return run;
 }
