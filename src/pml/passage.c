@@ -67,3 +67,10 @@ void passage_flush(const struct passage *passage)
     if (passage->allocation.on_device && gpu_flush_nic_writes(passage->context) != OK)
         die("cannot flush a message that has arrived in device memory: %s", status_message());
 }
+
+void passage_warn_of_nvlink(const char *cause)
+{
+    char *text = text_format("calls on device memory will be slower than they could be: %s", cause);
+    boot_warn("nvlink", text);
+    free(text);
+}

@@ -1,5 +1,5 @@
-/* Which NICs move a GPU's data, and whether they reach into its memory (GPUDirect RDMA). Only in a
- * build with CUDA. */
+/* How a GPU's data leaves it: by which NICs, and whether they reach into its memory (GPUDirect
+ * RDMA). Only in a build with CUDA. */
 #pragma once
 
 #include "datatype/buffer.h"
@@ -21,3 +21,6 @@ struct passage *passage_for(const struct peer *peer, const struct buffer *buffer
 
 /* Before anything reads what NICs have written through the passage. */
 void passage_flush(const struct passage *passage);
+
+/* The job's one warning that NVLink is there but not in full use. */
+void passage_warn_of_nvlink(const char *cause);

@@ -5,6 +5,7 @@
 #include "datatype/device.h"
 #include "gpu/ipc.h"
 #include "gpu/kit.h"
+#include "pml/passage.h"
 #include "topo/devices.h"
 
 /* Each piece costs both ends a wait for the GPU, in which NVLink could have moved a megabyte. */
@@ -62,11 +63,10 @@ static enum status map_slots(struct peer *peer, const struct invitation *invitat
     GPU_ENTER(out->context);
     enum status status = ipc_import(invitation->handle, &out->slots);
     if (status != OK && path.distance == DISTANCE_NVL) {
-        char *text = text_format("calls on device memory will be slower than they could be: the "
-                                 "NVLink from rank %d to rank %d goes unused: %s",
-                                 job.rank, peer->link->peer, status_message());
-        boot_warn("nvlink", text);
-        free(text);
+        char *cause = text_format("the NVLink from rank %d to rank %d goes unused: %s", job.rank,
+                                  peer->link->peer, status_message());
+        passage_warn_of_nvlink(cause);
+        free(cause);
     }
     return status;
 }

@@ -4,8 +4,6 @@
 
 #include "btl/shm/shared.h"
 
-/* In the order of PLAIT_SINGLE_COPY's choices. */
-
 enum direction { REMOTE_READ, REMOTE_WRITE };
 
 /* Fills in this rank's mailbox. */

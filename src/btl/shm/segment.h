@@ -1,8 +1,8 @@
 /* The memory that the ranks of one host share: one sparse memfd, so only what is used takes space,
  * and nothing is left when the last rank is gone. Ranks are named here by their local rank.
  *
- * It holds a mailbox for each rank, an joint and a ring for each ordered pair, and for each rank
- * a plot that upper layers lay out. The rest of the file is for shared.h. */
+ * It holds a mailbox for each rank, a joint copy and a ring for each ordered pair, and for each
+ * rank a plot that upper layers lay out. The rest of the file is for shared.h. */
 #pragma once
 
 #include <poll.h>

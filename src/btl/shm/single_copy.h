@@ -10,7 +10,7 @@
 struct single_copy {
     struct list link; /* in single_copies_open, while there is a transfer or an exposure */
     int local_rank;
-    struct list transfers; /* from the peer; the first is in our joint */
+    struct list transfers; /* from the peer; the first is in our joint copy */
     size_t exposures;      /* to the peer */
 };
 

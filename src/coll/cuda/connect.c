@@ -197,11 +197,8 @@ static char *find_unused_nvlink(const struct meeting *meeting)
 static void warn_of_unused_nvlink(const struct meeting *meeting)
 {
     char *cause = params.p2p_level >= DISTANCE_NVL ? find_unused_nvlink(meeting) : NULL;
-    if (!cause)
-        return;
-    char *text = text_format("calls on device memory will be slower than they could be: %s", cause);
-    boot_warn("nvlink", text);
-    free(text);
+    if (cause)
+        passage_warn_of_nvlink(cause);
     free(cause);
 }
 

@@ -124,7 +124,7 @@ static enum status try_kernel(const struct coll_call *call, uint64_t number)
 
 static bool is_empty(const struct coll_call *call)
 {
-    const struct buffer *block = call->recv.first.type ? &call->recv.first : &call->send.first;
+    const struct buffer *block = intent_block(call);
     return !call->irregular && block->type && buffer_bytes(block) == 0;
 }
 

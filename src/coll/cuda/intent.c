@@ -31,7 +31,7 @@ static enum status check_side(const struct buffer *side, const struct intent *in
 
 enum status intent_of(const struct coll_call *call, struct intent *intent)
 {
-    const struct buffer *block = call->recv.first.type ? &call->recv.first : &call->send.first;
+    const struct buffer *block = intent_block(call);
     *intent = (struct intent){.bytes = block->type ? buffer_bytes(block) : 0,
                               .kind = call->kind,
                               .root = coll_has_root(call->kind) ? call->root : 0,

@@ -13,6 +13,12 @@ struct intent {
 /* The reason why a call on device memory does not run in the kernel. */
 #define decline(...) fail(ERR_UNSUPPORTED_OPERATION, __VA_ARGS__)
 
+/* The buffer that tells a regular call's size: that of the vector, or of one block. */
+static inline const struct buffer *intent_block(const struct coll_call *call)
+{
+    return call->recv.first.type ? &call->recv.first : &call->send.first;
+}
+
 /* Fills in the intent of a regular call, and declines unless the kernel can do such a thing. */
 enum status intent_of(const struct coll_call *call, struct intent *intent);
 
