@@ -119,7 +119,7 @@ static void do_chores(void)
 
 static void *run(void *unused)
 {
-    unsigned polls_seen = 0;
+    unsigned calls_seen = 0;
     pthread_mutex_lock(&net.mutex);
     while (!courier.stopping) {
         uint64_t expirations;
@@ -129,8 +129,8 @@ static void *run(void *unused)
 
         struct pollfd fds[1 + BTL_MAX_RAILS] = {{.fd = courier.timer, .events = POLLIN}};
         int64_t nap = PATROL;
-        bool alone = net.polls == polls_seen;
-        polls_seen = net.polls;
+        bool alone = net.calls == calls_seen;
+        calls_seen = net.calls;
         int watched = alone ? net_prepare_sleep(fds + 1, &nap) : 0;
         if (unfinished() && watched < net.rail_count)
             wake_within(LINGER);

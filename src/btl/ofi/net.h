@@ -99,8 +99,8 @@ extern INTERNAL struct net {
     struct list posted;   /* operations */
     int in_flight;        /* sends and reads */
     int exposed;
-    bool holding; /* a frame waits for more packets */
-    unsigned polls;
+    bool holding;     /* a frame waits for more packets */
+    unsigned calls;   /* that poll or send: while they come, the courier leaves the rails alone */
     int64_t retry_at; /* when libfabric should be asked again for what it refused */
 } net;
 

@@ -121,6 +121,7 @@ static void *ofi_reserve(struct link *link, size_t bytes)
 
 static void ofi_commit(struct link *link, size_t bytes, bool more)
 {
+    net.calls++;
     outgoing_commit(peer_of(link), bytes, more);
     leave();
 }
@@ -175,7 +176,7 @@ static bool poll_rails(void)
 static bool ofi_poll(void)
 {
     enter();
-    net.polls++;
+    net.calls++;
     courier_collect();
     outgoing_end_burst();
     bool active = net.holding && net_peers_advance();
