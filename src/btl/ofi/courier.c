@@ -103,10 +103,8 @@ int net_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds)
     return count;
 }
 
-static void do_chores(void)
+static void move_frames(void)
 {
-    watch_peers();
-    cache_tidy();
     for (int i = 0; i < POLLS_PER_VISIT; i++) {
         bool active = false;
         for (int rail = 0; rail < net.rail_count; rail++)
@@ -120,12 +118,19 @@ static void do_chores(void)
 static void *run(void *unused)
 {
     unsigned calls_seen = 0;
+    bool timer_rang = false;
     pthread_mutex_lock(&net.mutex);
     while (!courier.stopping) {
         uint64_t expirations;
-        if (read(courier.timer, &expirations, sizeof expirations) > 0)
+        bool expired = read(courier.timer, &expirations, sizeof expirations) > 0;
+        if (expired)
             courier.due = courier.delay = NEVER;
-        do_chores();
+        watch_peers();
+        cache_tidy();
+        /* A poll that outlasts the timer, as one that sends megabytes does, puts it off too late to
+         * keep us asleep. To join in would only take the CPU from that thread. */
+        if (expired || !timer_rang)
+            move_frames();
 
         struct pollfd fds[1 + BTL_MAX_RAILS] = {{.fd = courier.timer, .events = POLLIN}};
         int64_t nap = PATROL;
@@ -136,7 +141,7 @@ static void *run(void *unused)
             wake_within(LINGER);
         pthread_mutex_unlock(&net.mutex);
         struct timespec timeout = to_timespec(nap);
-        ppoll(fds, 1 + watched, &timeout, NULL);
+        timer_rang = ppoll(fds, 1 + watched, &timeout, NULL) > 0 && fds[0].revents;
         pthread_mutex_lock(&net.mutex);
     }
     pthread_mutex_unlock(&net.mutex);
