@@ -25,6 +25,7 @@ include test/mpi/p2p/Makefile.inc
 include test/mpi/datatype/Makefile.inc
 include test/mpi/coll/Makefile.inc
 include test/mpi/comm/Makefile.inc
+include test/survival/Makefile.inc
 include test/tools/Makefile.inc
 
 test-programs: all

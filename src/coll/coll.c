@@ -71,6 +71,7 @@ static __attribute__((noinline)) struct coll_state *new_state(struct team *team)
     if (team_is_inter(team)) {
         state->own_group = memory_new(1, sizeof *team);
         team_init(state->own_group, team->context, team->rank, team->members, NULL, NULL);
+        state->own_group->origin = team;
     }
     list_append(&states, &state->link);
     team->coll_destroy = destroy_state;

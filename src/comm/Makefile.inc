@@ -2,6 +2,7 @@ libcore_la_SOURCES += \
     src/comm/agree.c src/comm/agree.h \
     src/comm/comm.c src/comm/comm.h \
     src/comm/create.h src/comm/dup.c src/comm/join.c src/comm/split.c src/comm/subgroup.c \
+    src/comm/consensus.c src/comm/consensus.h src/comm/recovery.c src/comm/recovery.h \
     src/comm/dims.c src/comm/dims.h \
     src/comm/group.c src/comm/group.h src/comm/pairs.h \
     src/comm/hardware.c src/comm/hardware.h \

@@ -16,25 +16,30 @@ enum status agree_allgather(struct team *team, const void *mine, void *all, size
                                         .recv.first = buffer_of_bytes(all, bytes)});
 }
 
-/* A binary tree of plain messages: with no context yet, there is no team to run a collective on. */
+/* A binary tree of plain messages: with no context yet, there is no team to run a collective on.
+ * A rank that gets none passes that on, lest those below it wait for ever. */
 enum status agree_on_context(struct team *team, const struct roster *ranks, int place, int tag,
                              uint64_t *context)
 {
     struct buffer buffer = buffer_of_bytes(context, sizeof *context);
     struct envelope envelope = {.team = team, .lane = LANE_SETUP, .tag = tag};
+    enum status status = OK;
     if (place == 0) {
         *context = team_draw_context();
     } else {
-        struct outcome outcome;
+        *context = CONTEXT_JOB;
         envelope.rank = roster_peer(ranks, (place - 1) / 2);
-        TRY(pml_recv(&buffer, &envelope, &outcome));
+        status = pml_recv(&buffer, &envelope, NULL);
+        if (status == OK && *context == CONTEXT_JOB)
+            status = fail(ERR_PROC_FAILED, "a member of the group has failed");
     }
     for (int64_t child = 2LL * place + 1; child <= 2LL * place + 2 && child < ranks->size;
          child++) {
         envelope.rank = roster_peer(ranks, child);
-        TRY(pml_send(&buffer, &envelope, SEND_STANDARD));
+        enum status sent = pml_send(&buffer, &envelope, SEND_STANDARD);
+        status = sent != OK ? sent : status;
     }
-    return OK;
+    return status;
 }
 
 enum status agree_swap(struct team *team, int rank, int tag, struct buffer give, struct buffer get)

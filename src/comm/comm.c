@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "boot/boot.h"
 #include "comm/attribute.h"
+#include "comm/consensus.h"
 #include "comm/errhandler.h"
 #include "comm/topology.h"
 #include "pml/buffered.h"
@@ -52,6 +53,7 @@ static void give_whole(struct comm *comm, uint64_t context, int rank, struct ros
 {
     comm->whole = memory_new(1, sizeof *comm->whole);
     team_init(comm->whole, context, rank, everyone, NULL, destroy_whole);
+    comm->whole->origin = &comm->team;
 }
 
 static struct roster *concatenate(const struct roster *head, const struct roster *tail)
@@ -108,11 +110,13 @@ enum status comm_init(void)
 {
     comm_world = predefined(CONTEXT_JOB, job.rank, job.size, 0);
     comm_self = predefined(CONTEXT_SELF, 0, 1, job.rank);
+    consensus_init();
     return OK;
 }
 
 void comm_finalize(void)
 {
+    consensus_finalize();
     team_release(&comm_world->team);
     team_release(&comm_self->team);
     comm_world = NULL;

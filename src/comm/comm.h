@@ -15,6 +15,8 @@ struct comm {
      * intercommunicator: there it has one group after the other, and a context of its own. */
     struct team *whole;
 
+    uint64_t agreements; /* how many this rank has begun: see comm/consensus.h */
+
     struct topology *topology; /* retained, or NULL */
     const char *resource;      /* the hardware that a split by type made it for, or NULL */
     unsigned assertions;       /* a bit for each mpi_assert_ hint that is true */

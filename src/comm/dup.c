@@ -67,7 +67,11 @@ static void contexts_arrived(struct request *broadcast)
     enum status status = request_status(broadcast);
     if (status != OK) {
         request_set_failure(&pending->request, status);
-    } else if (comm) {
+        pending->contexts[0] = team_draw_context();
+        pending->contexts[1] = team_draw_context();
+    }
+    if (comm) {
+        comm->team.fate.revoked = status != OK; /* so all that it is good for is to be freed */
         comm->whole->context = pending->contexts[1];
         comm->team.context = pending->contexts[0];
         set_findable(comm, true);

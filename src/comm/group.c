@@ -27,8 +27,7 @@ void group_free(struct group *group)
     free(group);
 }
 
-/* Frees `peers`. */
-static struct group *group_of_peers(int size, int *peers)
+struct group *group_of_peers(int size, int *peers)
 {
     struct group *group = &group_empty;
     if (size > 0) {

@@ -19,6 +19,7 @@ extern INTERNAL struct group group_empty;
 
 /* Retains `members`, and gives the group a handle. */
 struct group *group_new(struct roster *members, int rank);
+struct group *group_of_peers(int size, int *peers); /* frees `peers` */
 void group_free(struct group *group);
 
 /* The rank of `peer`, or RANK_UNDEFINED. */

@@ -6,7 +6,7 @@
 /* What a leader tells the other leader, before the list of its group's peers. */
 struct offer {
     uint64_t context;
-    int64_t size;
+    int64_t size; /* 0: its group could not gather, and no list follows */
 };
 
 /* What a leader tells its own group, before the list of the other group's peers. */
@@ -16,13 +16,20 @@ struct terms {
     int remote_size;
 };
 
+static enum status swap_offers(const struct bridge *bridge, struct offer mine, struct offer *theirs)
+{
+    TRY(bridge->status);
+    return agree_swap(bridge->team, bridge->rank, bridge->tag, buffer_of_bytes(&mine, sizeof mine),
+                      buffer_of_bytes(theirs, sizeof *theirs));
+}
+
 static enum status negotiate(const struct team *local, const struct bridge *bridge,
                              struct terms *terms, int **remote_peers)
 {
-    TRY(bridge->status);
     struct offer mine = {team_draw_context(), local->size}, theirs;
-    TRY(agree_swap(bridge->team, bridge->rank, bridge->tag, buffer_of_bytes(&mine, sizeof mine),
-                   buffer_of_bytes(&theirs, sizeof theirs)));
+    TRY(swap_offers(bridge, mine, &theirs));
+    if (theirs.size == 0)
+        return fail(ERR_PROC_FAILED, "a member of the remote group has failed");
     terms->contexts[0] = MIN(mine.context, theirs.context);
     terms->contexts[1] = MAX(mine.context, theirs.context);
     terms->remote_size = theirs.size;
@@ -90,10 +97,13 @@ enum status comm_join_named(const struct group *local, int leader, struct bridge
                             const char *name, struct errhandler *errhandler, struct comm **result)
 {
     struct comm *own;
-    TRY(comm_create_named(local, name, errhandler, &own));
     bridge.team = &comm_world->team;
     bridge.tag = agree_tag(name);
-    enum status status = comm_join(own, leader, bridge, result);
+    enum status status = comm_create_named(local, name, errhandler, &own);
+    if (status == ERR_PROC_FAILED && local->rank == leader)
+        TRY(swap_offers(&bridge, (struct offer){0}, &(struct offer){0}));
+    TRY(status);
+    status = comm_join(own, leader, bridge, result);
     comm_free(own);
     return status;
 }

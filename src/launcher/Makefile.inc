@@ -20,6 +20,7 @@ mpirun_SOURCES = $(LAUNCHER_PARSERS) src/launcher/main.c \
     src/launcher/server.c src/launcher/server.h \
     src/launcher/spawn.c src/launcher/spawn.h \
     src/launcher/streams.c src/launcher/streams.h \
+    src/launcher/survival.c src/launcher/survival.h \
     src/launcher/tree.c src/launcher/tree.h \
     src/launcher/writer.c src/launcher/writer.h
 mpirun_LDADD = libtopo.la libbase.la $(PMIX_LIBS) $(HWLOC_LIBS) $(EVENT_LIBS)

@@ -11,6 +11,7 @@
 #include "launcher/console.h"
 #include "launcher/daemon.h"
 #include "launcher/loop.h"
+#include "launcher/survival.h"
 #include "launcher/tree.h"
 
 enum { TIMED_OUT = 124 }; /* as timeout(1) has it */
@@ -128,6 +129,15 @@ static void count_joins(const struct message *message)
                             absent, host_of(absent), waiting, host_of(waiting)));
 }
 
+/* The ranks of a lost host will not be there for a script's next program. */
+static void count_host_out(int host)
+{
+    int rank = 0;
+    while (rank < control.plan->size - 1 && control.plan->host_of[rank] != host)
+        rank++;
+    count_joins(&(struct message){MESSAGE_LEFT, rank, .value = control.most_joined.joins});
+}
+
 static void join_fence(const struct message *message)
 {
     evbuffer_add(control.fence, message->body, message->bytes);
@@ -152,6 +162,13 @@ static void from_daemons(const struct message *message)
     int subject = message->subject, value = message->value;
     bool of_rank = subject >= 0 && subject < control.plan->size;
     bool of_host = subject >= 0 && subject < control.plan->hosts.count;
+    if (!control.ending && survival_takes(message)) {
+        if (kind == MESSAGE_HOSTS_LOST)
+            count_host_out(subject);
+        return;
+    }
+    if (kind == MESSAGE_HOSTS_LOST)
+        value = 1;
     if (kind == MESSAGE_OUTPUT && of_rank)
         console_output(message);
     else if (kind == MESSAGE_NOTE)
@@ -164,7 +181,7 @@ static void from_daemons(const struct message *message)
         join_fence(message);
     else if ((kind == MESSAGE_JOINED || kind == MESSAGE_LEFT) && of_rank)
         count_joins(message);
-    else if (kind == MESSAGE_FAULT)
+    else if (kind == MESSAGE_FAULT || kind == MESSAGE_DEATH || kind == MESSAGE_HOSTS_LOST)
         end_job(value % 256 == 0 ? value != 0 : value,
                 text_format("%.*s", (int)message->bytes,
                             message->bytes ? (const char *)message->body : ""));
@@ -246,6 +263,7 @@ int control_run(const struct plan *plan, const struct options *options)
     if (options->timeout > 0)
         watch_after(&control.time_limit, options->timeout);
     console_init(plan, options->tag_output, from_daemons);
+    survival_init(plan);
     tree_init(plan, from_daemons);
     if (guardian)
         tree_adopt(guardian, socket);
@@ -253,6 +271,8 @@ int control_run(const struct plan *plan, const struct options *options)
 
     while (!tree_ended())
         loop_turn();
+    if (!control.ending)
+        control.cause = survival_outcome();
     finish_output();
     return control.exit_status;
 }

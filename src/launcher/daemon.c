@@ -26,7 +26,7 @@ static struct {
     struct link parent;
     struct plan plan;
     int host; /* -1 until the plan has come */
-    bool mpirun_stopped, killed, stuck, lingered;
+    bool remote, mpirun_stopped, killed, stuck, lingered;
     struct watch beat, killer, linger;
 } self = {.host = -1};
 
@@ -115,6 +115,10 @@ static void from_parent(struct link *link, const struct message *message)
         ranks_signal(message->value);
     } else if (message->kind == MESSAGE_RELEASE) {
         server_release(message->body, message->bytes);
+    } else if (message->kind == MESSAGE_LOST || message->kind == MESSAGE_ALL_LEFT) {
+        server_announce(message);
+    } else if (message->kind == MESSAGE_KILL) {
+        ranks_kill(message->subject);
     } else if (message->kind == MESSAGE_END) {
         end_ranks(message->value);
     } else if (message->kind == MESSAGE_INPUT && ours) {
@@ -137,7 +141,7 @@ static void beat(void *unused)
 {
     (void)unused;
     int patience = self.host < 0 ? PLAN_SECONDS : self.plan.host_timeout;
-    if (link_beat(&self.parent) > patience && !self.mpirun_stopped)
+    if (link_beat(&self.parent) > patience && self.remote && !self.mpirun_stopped)
         link_end(&self.parent, "no answer");
     watch_after(&self.beat, 1);
 }
@@ -159,7 +163,7 @@ static void stop_lingering(void *unused)
     self.lingered = true;
 }
 
-static void serve(bool remote)
+static void serve(void)
 {
     while (self.host < 0 && self.parent.open)
         loop_turn();
@@ -173,13 +177,13 @@ static void serve(bool remote)
     streams_drain();
     send_up(&(struct message){.kind = MESSAGE_DONE});
     /* srun can drop what a task wrote just before it exited, so we wait for the answer. */
-    while (remote ? self.parent.open : !link_flushed(&self.parent))
+    while (self.remote ? self.parent.open : !link_flushed(&self.parent))
         loop_turn();
 }
 
 void daemon_run(const char *job_name, int in, int out, bool remote)
 {
-    self.folder = guardian_start(job_name);
+    self.folder = guardian_start(job_name, in);
     self.folder_error = errno;
 
     sigset_t signals;
@@ -191,12 +195,12 @@ void daemon_run(const char *job_name, int in, int out, bool remote)
     watch_timer(&self.beat, beat, NULL);
     watch_timer(&self.killer, kill_ranks, NULL);
     watch_timer(&self.linger, stop_lingering, NULL);
-    if (remote)
-        watch_after(&self.beat, 1);
+    self.remote = remote;
+    watch_after(&self.beat, 1);
     self.parent = (struct link){.on_message = from_parent, .on_end = parent_lost};
     link_open(&self.parent, in, out);
 
-    serve(remote);
+    serve();
     /* PMIx is not finalised: all that would do is remove files, which goes faster this way. */
     guardian_remove_files();
     _exit(0);

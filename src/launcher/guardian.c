@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <ftw.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -115,7 +116,21 @@ static char *make_folder(void)
     return NULL;
 }
 
-const char *guardian_start(const char *job_name)
+/* A daemon that somebody has stopped is woken when its parent hangs up, to end its ranks. */
+static void await_daemon(pid_t daemon, int from_parent, int *status)
+{
+    enum { LOOK_MILLISECONDS = 200 };
+    for (bool stopped = false;;) {
+        if (stopped && poll(&(struct pollfd){from_parent, POLLRDHUP, 0}, 1, LOOK_MILLISECONDS) > 0)
+            kill(daemon, SIGCONT);
+        pid_t changed = waitpid(daemon, status, WUNTRACED | WCONTINUED | (stopped ? WNOHANG : 0));
+        if (changed < 0 || (changed > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status))))
+            return;
+        stopped = WIFSTOPPED(*status);
+    }
+}
+
+const char *guardian_start(const char *job_name, int from_parent)
 {
     sigset_t all;
     sigfillset(&all);
@@ -141,7 +156,7 @@ const char *guardian_start(const char *job_name)
         perror("plait: cannot start a daemon");
     int status = W_EXITCODE(1, 0);
     if (daemon > 0)
-        waitpid(daemon, &status, 0);
+        await_daemon(daemon, from_parent, &status);
     guardian_kill_descendants();
     guardian_remove_files();
     _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));

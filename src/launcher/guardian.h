@@ -8,7 +8,7 @@ void guardian_note_arguments(int argc, char **argv);
 
 /* Makes the job's folder and forks. Returns that folder, or NULL with errno set, in the child,
  * which is to be the daemon. The parent waits for it, sweeps, and exits. */
-const char *guardian_start(const char *job_name);
+const char *guardian_start(const char *job_name, int from_parent);
 
 /* Kills all descendants of this process, those that left their session or their parent too. */
 void guardian_kill_descendants(void);

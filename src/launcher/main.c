@@ -112,7 +112,10 @@ static enum status describe_launch(struct plan *plan, const struct options *opti
     }
     words_split(&plan->agent, arguments ? arguments : "", " \t");
     plan->pmix = text_clone(server_version());
-    plan->fanout = options->fanout;
+    plan->survives = options->with_ft;
+    /* A lost daemon takes those below it along, so a job that survives has none below another. */
+    int fanout = options->with_ft ? MOST_HOSTS : DEFAULT_FANOUT;
+    plan->fanout = options->fanout ? options->fanout : fanout;
     plan->launch_timeout = options->launch_timeout;
     plan->host_timeout = options->host_timeout;
     plan->mpirun = realpath("/proc/self/exe", NULL);

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "topo/binding.h"
 
-enum { DEFAULT_FANOUT = 16, DEFAULT_LAUNCH_TIMEOUT = 60, DEFAULT_GRACE = 2 };
+enum { DEFAULT_LAUNCH_TIMEOUT = 60, DEFAULT_GRACE = 2 };
 
 /* With a beat to notice and a moment to kill, a lost host ends a job within 10 seconds. */
 enum { DEFAULT_HOST_TIMEOUT = 7 };
@@ -29,6 +29,7 @@ enum action {
     REQUIRED_BTL,
     TIMEOUT,
     GRACE,
+    WITH_FT,
     TAG,
     REPORT,
     DRY_RUN,
@@ -72,6 +73,8 @@ static const struct option {
      "end the job unless the network is this, such as ofi:verbs"},
     {"timeout", TIMEOUT, 1, "--timeout S", "end the job after S seconds, with status 124"},
     {"grace", GRACE, 1, "--grace S", "seconds from a forwarded signal to SIGKILL (default 2)"},
+    {"with-ft disable-auto-cleanup", WITH_FT, 0, "--with-ft",
+     "let the job go on when a rank or a host is lost"},
     {"tag-output l prepend-rank", TAG, 0, "--tag-output", "start each line of output with [RANK]"},
     {"report-bindings", REPORT, 0, "--report-bindings", "print each rank's CPUs"},
     {"dry-run", DRY_RUN, 0, "--dry-run", "print where ranks would run, and start nothing"},
@@ -252,6 +255,7 @@ static enum status apply(struct options *options, enum action action, const char
         break;
     }
     options->map_by_host |= action == BY_HOST;
+    options->with_ft |= action == WITH_FT;
     options->tag_output |= action == TAG;
     options->report_bindings |= action == REPORT;
     options->dry_run |= action == DRY_RUN;
@@ -272,6 +276,12 @@ static const struct option *find_option(const char *written, const char **attach
     return NULL;
 }
 
+/* Open MPI's --with-ft takes a word. */
+static bool names_ulfm(const char *word)
+{
+    return word && listed("ulfm mpi", word, strlen(word));
+}
+
 /* Takes an option and its values from `*words`, which ends with NULL. */
 static enum status take_option(struct options *options, char ***words)
 {
@@ -289,6 +299,7 @@ static enum status take_option(struct options *options, char ***words)
                         option->value_count == 1 ? "a value" : "a name and a value");
         values[i] = *(*words)++;
     }
+    *words += option->action == WITH_FT && names_ulfm(**words);
     enum status status = apply(options, option->action, written, values);
     return status == OK ? OK : fail(status, "%s: %s", written, status_message());
 }
@@ -313,7 +324,6 @@ enum status options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){
         .requests = memory_new(argc, sizeof *options->requests),
-        .fanout = DEFAULT_FANOUT,
         .launch_timeout = DEFAULT_LAUNCH_TIMEOUT,
         .host_timeout = DEFAULT_HOST_TIMEOUT,
         .grace = DEFAULT_GRACE,

@@ -15,6 +15,8 @@ struct request {
     struct words settings, arguments;
 };
 
+enum { DEFAULT_FANOUT = 16 };
+
 struct options {
     struct request *requests;
     int request_count;
@@ -25,7 +27,7 @@ struct options {
     const char *agent, *agent_arguments;
     int fanout, launch_timeout, host_timeout;
     double timeout, grace;
-    bool tag_output, report_bindings, dry_run, help, version;
+    bool with_ft, tag_output, report_bindings, dry_run, help, version;
 
     struct words ignored; /* other launchers' options, which mean nothing here */
 };

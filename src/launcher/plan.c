@@ -112,6 +112,7 @@ static void code_plan(struct coder *coder, struct plan *plan)
     code_flag(coder, &plan->terminal);
     code_flag(coder, &plan->report_bindings);
     code_flag(coder, &plan->map_by_gpu);
+    code_flag(coder, &plan->survives);
 }
 
 void plan_pack(const struct plan *plan, struct evbuffer *out)

@@ -39,6 +39,7 @@ struct plan {
 
     bool forwards_input; /* otherwise rank 0 inherits mpirun's standard input */
     bool terminal;       /* a person watches mpirun's standard output */
+    bool survives;       /* --with-ft */
     bool report_bindings, map_by_gpu;
 };
 

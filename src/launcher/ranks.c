@@ -187,8 +187,11 @@ static void attend_server(void *unused)
 
 static void report_fault(const struct rank *rank, int exit_status, char *cause)
 {
-    message_say(ranks.upward, MESSAGE_FAULT, exit_status, "rank %d (%s)%s", rank->number,
-                ranks.host, cause);
+    /* A program that returns a failure after MPI_Finalize means it for the job. */
+    enum message_kind kind = rank->inside || exit_status > 128 ? MESSAGE_DEATH : MESSAGE_FAULT;
+    char *text = text_format("rank %d (%s)%s", rank->number, ranks.host, cause);
+    ranks.upward(&(struct message){kind, rank->number, exit_status, text, strlen(text)});
+    free(text);
     free(cause);
 }
 
@@ -205,7 +208,6 @@ static void judge_signal(const struct rank *rank, int wait_status)
 static void judge_exit(const struct rank *rank, int status)
 {
     const struct misfire *misfire = &ranks.misfires[rank - ranks.all];
-    server_report(from_server); /* what it said before it went */
     if (misfire->stage != MISFIRE_NONE) {
         char *why = misfire_text(misfire, program_of(rank));
         report_fault(rank, status, text_format(": %s", why));
@@ -214,9 +216,6 @@ static void judge_exit(const struct rank *rank, int status)
         report_fault(rank, status, text_format(" exited with status %d", status));
     } else if (rank->inside) {
         report_fault(rank, 1, text_clone(" exited without calling MPI_Finalize"));
-    } else if (rank->joins < ranks.fewest_joins_at_exit) {
-        ranks.fewest_joins_at_exit = rank->joins;
-        ranks.upward(&(struct message){MESSAGE_LEFT, rank->number, .value = rank->joins});
     }
 }
 
@@ -227,10 +226,16 @@ void ranks_reaped(pid_t pid, int wait_status)
             continue;
         rank->pid = 0;
         ranks.running--;
+        if (!WIFSIGNALED(wait_status) || ranks.plan->survives)
+            server_report(from_server); /* what it said before it went */
         if (WIFSIGNALED(wait_status))
             judge_signal(rank, wait_status);
         else
             judge_exit(rank, WEXITSTATUS(wait_status));
+        if (rank->joins < ranks.fewest_joins_at_exit) {
+            ranks.fewest_joins_at_exit = rank->joins;
+            ranks.upward(&(struct message){MESSAGE_LEFT, rank->number, .value = rank->joins});
+        }
     }
 }
 
@@ -266,13 +271,23 @@ enum status ranks_start(const struct plan *plan, int host, const char *folder,
     return OK;
 }
 
+static void signal_rank(const struct rank *rank, int signal)
+{
+    if (rank->pid && kill(-rank->pid, signal) != 0)
+        kill(rank->pid, signal); /* it has moved to another group */
+}
+
 void ranks_signal(int signal)
 {
-    for (int i = 0; i < ranks.started; i++) {
-        pid_t pid = ranks.all[i].pid;
-        if (pid && kill(-pid, signal) != 0)
-            kill(pid, signal); /* it has moved to another group */
-    }
+    for (int i = 0; i < ranks.started; i++)
+        signal_rank(&ranks.all[i], signal);
+}
+
+void ranks_kill(int number)
+{
+    for (int i = 0; i < ranks.started; i++)
+        if (ranks.all[i].number == number)
+            signal_rank(&ranks.all[i], SIGKILL);
 }
 
 void ranks_cancel(void)

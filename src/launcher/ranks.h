@@ -16,6 +16,9 @@ void ranks_reaped(pid_t pid, int wait_status);
 /* Signals each rank's process group. */
 void ranks_signal(int signal);
 
+/* Does nothing unless the rank is of this host. */
+void ranks_kill(int number);
+
 /* Starts no more ranks. */
 void ranks_cancel(void);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/survival.h"
 #include "launcher/loop.h"
 
 static struct {
@@ -78,10 +79,26 @@ static pmix_status_t on_directive(const pmix_proc_t *rank, const pmix_proc_t tar
                                   size_t target_count, const pmix_info_t directives[], size_t count,
                                   pmix_info_cbfunc_t done, void *context)
 {
-    if (count == 0 || !PMIX_CHECK_KEY(directives, "plait.warning") ||
-        directives->value.type != PMIX_STRING)
+    if (count == 0 || directives->value.type != PMIX_STRING)
         return PMIX_ERR_NOT_SUPPORTED;
-    message_say(post, MESSAGE_WARNING, 0, "%s", directives->value.data.string);
+    char *text = directives->value.data.string ? directives->value.data.string : "";
+    struct message message = {.subject = (int)rank->rank};
+    if (PMIX_CHECK_KEY(directives, "plait.warning")) {
+        message.kind = MESSAGE_WARNING;
+    } else if (PMIX_CHECK_KEY(directives, SURVIVAL_READY)) {
+        message.kind = MESSAGE_READY;
+    } else if (PMIX_CHECK_KEY(directives, SURVIVAL_LEAVING)) {
+        message.kind = MESSAGE_LEAVING;
+    } else if (PMIX_CHECK_KEY(directives, SURVIVAL_ACCUSE)) {
+        message.kind = MESSAGE_ACCUSATION;
+        message.value = (int)strtol(text, &text, 10);
+        text += *text == ' ';
+    } else {
+        return PMIX_ERR_NOT_SUPPORTED;
+    }
+    message.body = text;
+    message.bytes = strlen(text);
+    post(&message);
     done(PMIX_SUCCESS, NULL, 0, context, NULL, NULL);
     return PMIX_SUCCESS;
 }
@@ -117,6 +134,37 @@ void server_release(const void *data, size_t bytes)
         return;
     char *copy = bytes ? memory_clone(data, bytes) : NULL;
     end_fence(PMIX_SUCCESS, copy, bytes, fence, free, copy);
+}
+
+enum { EVENT_FACTS = 2 };
+
+static void free_event(pmix_status_t result UNUSED, void *context)
+{
+    pmix_info_t *facts = context;
+    for (int i = 0; i < EVENT_FACTS; i++)
+        PMIx_Value_destruct(&facts[i].value);
+    free(facts);
+}
+
+void server_announce(const struct message *message)
+{
+    if (!server.queue)
+        return;
+    pmix_info_t *facts = memory_new(EVENT_FACTS, sizeof *facts);
+    pmix_byte_object_t ranks = {(char *)message->body, message->bytes};
+    if (message->kind == MESSAGE_LOST)
+        PMIx_Info_load(&facts[0], SURVIVAL_LOST, &ranks, PMIX_BYTE_OBJECT);
+    else
+        PMIx_Info_load(&facts[0], SURVIVAL_ALL_LEFT, &(bool){true}, PMIX_BOOL);
+    /* Every rank listens before any can be lost, and a script's next program must not hear this. */
+    PMIx_Info_load(&facts[1], PMIX_EVENT_DO_NOT_CACHE, &(bool){true}, PMIX_BOOL);
+    pmix_proc_t source = {.rank = PMIX_RANK_UNDEF};
+    memcpy(source.nspace, server.space, sizeof source.nspace);
+    pmix_status_t result = PMIx_Notify_event(SURVIVAL_EVENT, &source, PMIX_RANGE_LOCAL, facts,
+                                             EVENT_FACTS, free_event, facts);
+    if (result != PMIX_SUCCESS && result != PMIX_OPERATION_SUCCEEDED)
+        message_say(post, MESSAGE_FAULT, 1, "PMIx cannot notify the ranks (%s)",
+                    PMIx_Error_string(result));
 }
 
 const char *server_version(void)
@@ -231,6 +279,7 @@ static enum status register_job(void)
     add_number(list, PMIX_UNIV_SIZE, plan->universe_size);
     add_number(list, PMIX_MAX_PROCS, plan->universe_size);
     add_number(list, PMIX_JOB_NUM_APPS, plan->program_count);
+    add_number(list, SURVIVAL_FACT, plan->survives);
     TRY(add_maps(list));
     int local_ranks = 0;
     for (int rank = 0; rank < plan->size; rank++)

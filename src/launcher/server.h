@@ -20,9 +20,12 @@ enum status server_start(const struct plan *plan, int host, const char *folder,
 enum status server_admit(int rank, struct words *environment);
 
 /* Hands over what ranks have asked since the last call: MESSAGE_JOINED, MESSAGE_FENCE,
- * MESSAGE_WARNING, and MESSAGE_FAULT for an abort. A rank's request is here before the rank has its
- * answer. */
+ * MESSAGE_WARNING, those of --with-ft, and MESSAGE_FAULT for an abort. A rank's request is here
+ * before the rank has its answer. */
 void server_report(message_handler *to);
 
 /* Ends the fence that spans hosts. */
 void server_release(const void *data, size_t bytes);
+
+/* Passes MESSAGE_LOST or MESSAGE_ALL_LEFT on to the ranks. */
+void server_announce(const struct message *message);

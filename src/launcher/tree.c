@@ -44,9 +44,12 @@ static void lose(struct child *child, const char *how)
     int length = (int)strlen(child->complaint);
     while (length && strchr("\r\n", child->complaint[length - 1]))
         length--;
-    message_say(tree.upward, MESSAGE_FAULT, 1, "%s host %s: %s.%s%.*s",
-                child->link.greeted ? "lost" : "cannot start on", host, how, length ? "\n  " : "",
-                length, child->complaint);
+    char *cause =
+        text_format("%s host %s: %s.%s%.*s", child->link.greeted ? "lost" : "cannot start on", host,
+                    how, length ? "\n  " : "", length, child->complaint);
+    tree.upward(
+        &(struct message){MESSAGE_HOSTS_LOST, child->first, child->end, cause, strlen(cause)});
+    free(cause);
 }
 
 static bool read_complaint(struct child *child)
@@ -135,8 +138,7 @@ static void beat(void *unused)
 {
     (void)unused;
     for (int i = 0; i < tree.count; i++)
-        if (tree.children[i].remote)
-            beat_child(&tree.children[i]);
+        beat_child(&tree.children[i]);
     watch_after(&tree.beat, 1);
 }
 
@@ -161,6 +163,7 @@ static struct child *add_child(pid_t pid, int socket, int first, int end)
     link_send(&child->link, &(struct message){MESSAGE_PLAN, first, end, evbuffer_pullup(packed, -1),
                                               evbuffer_get_length(packed)});
     evbuffer_free(packed);
+    watch_after(&tree.beat, 1);
     return child;
 }
 
@@ -178,7 +181,6 @@ static enum status launch_one(int first, int end)
     set_nonblocking(agent.errors);
     watch_file(&child->complaints, agent.errors, EV_READ, complaint_ready, child);
     watch_on(&child->complaints);
-    watch_after(&tree.beat, 1);
     return OK;
 }
 

@@ -8,7 +8,7 @@
 #include "launcher/plan.h"
 #include "launcher/wire.h"
 
-/* `upward` is given the messages from below, and a MESSAGE_FAULT for each daemon that is lost. */
+/* `upward` is given the messages from below, and MESSAGE_HOSTS_LOST for each lost daemon. */
 void tree_init(const struct plan *plan, message_handler *upward);
 
 /* Takes on the daemon of host 0, which mpirun forked itself. */

@@ -10,9 +10,12 @@
 /* Each line gives the meaning of subject, value and body. */
 enum message_kind {
     /* From mpirun to every daemon. */
-    MESSAGE_SIGNAL,  /* whether the job is to end by it, a signal for the ranks */
-    MESSAGE_RELEASE, /* -, -, what all hosts brought to the fence */
-    MESSAGE_END,     /* -, milliseconds from SIGTERM to SIGKILL */
+    MESSAGE_SIGNAL,   /* whether the job is to end by it, a signal for the ranks */
+    MESSAGE_RELEASE,  /* -, -, what all hosts brought to the fence */
+    MESSAGE_END,      /* -, milliseconds from SIGTERM to SIGKILL */
+    MESSAGE_LOST,     /* -, -, all ranks lost so far, as an array of int */
+    MESSAGE_KILL,     /* a rank */
+    MESSAGE_ALL_LEFT, /* every rank is in MPI_Finalize, or lost */
 
     /* From mpirun to one daemon. */
     MESSAGE_INPUT,  /* host, -, bytes for rank 0, or none at the end of the input */
@@ -29,6 +32,11 @@ enum message_kind {
     MESSAGE_LEFT,    /* rank, the same count when it exited: less than any other of its host */
     MESSAGE_FAULT,   /* -, mpirun's exit status, the cause */
     MESSAGE_ASKED,   /* host, a signal to end that its daemon received */
+    MESSAGE_DEATH,   /* rank, mpirun's exit status unless the job survives, the cause */
+    MESSAGE_HOSTS_LOST, /* the first host, one past the last, the cause */
+    MESSAGE_READY,      /* rank; this and the next two are as in base/survival.h */
+    MESSAGE_LEAVING,    /* rank */
+    MESSAGE_ACCUSATION, /* rank, the rank that it cannot reach, the details */
 
     /* Between neighbours in the tree. */
     MESSAGE_PLAN, /* the daemon's host, one past the last host below it, the plan */

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 
 #define CLASS(name, text) [MPI_##name] = {"MPI_" #name, text}
+#define EXTENSION(name, text) [name] = {"MPIX_" #name, text}
 
 static const struct {
     const char *name, *text;
@@ -74,6 +75,9 @@ static const struct {
     CLASS(ERR_SESSION, "invalid session"),
     CLASS(ERR_ERRHANDLER, "invalid error handler"),
     CLASS(ERR_ABI, "invalid use of the ABI functions"),
+    EXTENSION(ERR_PROC_FAILED, "a process has failed"),
+    EXTENSION(ERR_PROC_FAILED_PENDING, "a process has failed, and the receive is still pending"),
+    EXTENSION(ERR_REVOKED, "the communicator has been revoked"),
 };
 
 /* A failure's code is class + CLASS_LIMIT * place. Lower places would collide with MPI_T_ERR_*. */
@@ -101,7 +105,7 @@ int code_last_class = MPI_ERR_LASTCODE;
 
 static bool is_standard_class(int code)
 {
-    return code >= 0 && code < (int)COUNT_OF(classes);
+    return code >= 0 && code < (int)COUNT_OF(classes) && classes[code].name;
 }
 
 static struct user_code *find_user_code(int code)

@@ -1,6 +1,7 @@
 #include "pml/buffered.h"
 
 #include "base/memory.h"
+#include "pml/failure.h"
 
 /* How often a send that finds no room polls for news of earlier messages before it gives up. */
 enum { POLLS_FOR_ROOM = 256 };
@@ -137,6 +138,7 @@ enum status buffered_send(struct send_pool *const *slot, const struct buffer *bu
     size_t bytes = buffer_bytes(buffer);
     struct send_pool *pool;
     TRY(find_room(slot, bytes, &pool));
+    TRY(envelope_check(to));
     struct copy *copy = memory_try(1, sizeof *copy + bytes, "the copy of a buffered message");
     if (!copy)
         return ERR_NO_MEM;

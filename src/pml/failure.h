@@ -19,6 +19,12 @@ extern INTERNAL struct failures {
 
 bool peer_is_lost(int peer);
 
+/* Whether a loss or a revocation is what ended a collective. */
+static inline bool status_is_of_failure(enum status status)
+{
+    return status == ERR_PROC_FAILED || status == ERR_REVOKED;
+}
+
 enum status team_find_failure(struct team *team);
 enum status envelope_find_failure(const struct envelope *envelope);
 
@@ -48,6 +54,9 @@ void team_revoke(struct team *team);
 /* What has befallen the team, brought up to date. */
 struct fate *team_fate(struct team *team);
 
+/* For a team that may not exist here yet, or any more. */
+bool context_is_revoked(uint64_t context);
+
 /* Is called after each loss or revocation, under the rules of request.on_done. */
 struct listener {
     struct list link;
@@ -64,5 +73,3 @@ void failures_finalize(void);
 
 /* Takes up the news of boot/losses.h. */
 void failures_take_losses(void) COLD;
-
-bool context_is_revoked(uint64_t context);

@@ -34,15 +34,15 @@ void roster_release(struct roster *roster)
     free(roster);
 }
 
-/* The upper bits name the rank that drew it, and the lower ones count. */
+/* Before the multiplication, the upper bits name the rank that drew it, and the lower ones count.
+ */
 uint64_t team_draw_context(void)
 {
-    enum { COUNT_BITS = 40 };
+    enum { COUNT_BITS = 38 };
     static uint64_t drawn;
-    drawn += LANES;
-    if (drawn >> COUNT_BITS)
+    if (++drawn >> COUNT_BITS)
         die("this rank has made 2^38 communicators, which is the limit");
-    return (uint64_t)(job.rank + 1) << COUNT_BITS | drawn;
+    return ((uint64_t)(job.rank + 1) << COUNT_BITS | drawn) * LANES;
 }
 
 void team_init(struct team *team, uint64_t context, int rank, struct roster *members,

@@ -8,6 +8,7 @@
 enum { MAX_TESTS = 512 };
 
 int world_rank, world_size;
+bool ranks_may_die;
 
 static struct test {
     const char *name;
@@ -57,7 +58,8 @@ static void run(const struct test *test)
         fflush(stdout);
     }
     test->run();
-    CHECK_OK(MPI_Barrier(MPI_COMM_WORLD));
+    if (!ranks_may_die)
+        CHECK_OK(MPI_Barrier(MPI_COMM_WORLD));
 }
 
 static const struct test *find(const char *name)

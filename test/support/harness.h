@@ -11,6 +11,9 @@
 
 extern int world_rank, world_size;
 
+/* A test sets this to do without the barrier from then on. */
+extern bool ranks_may_die;
+
 void test_register(const char *name, void (*run)(void), bool on_request);
 _Noreturn void test_fail(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

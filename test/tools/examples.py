@@ -204,6 +204,14 @@ class Host(Case):
         for ranks in (2, 3, 8):
             self.assert_same_losses(f"mpirun -n {ranks} examples/train")
 
+    def test_training_does_not_depend_on_who_is_lost(self):
+        job = "mpirun --with-ft -n 5 examples/survive"
+        self.assert_same_losses(f"{job} --lose 0@1 --lose 3@90 --lose 1@90 --lose 4@200")
+        self.assertIn("step    90  goes on with 4 ranks", self.output(f"{job} --lose 2@90"))
+        for wrong in "--lose 5@1", "--lose 1", "--lose 1@0", "--steps x", "--steps":
+            done = run(f"{job} {wrong}")
+            self.assertEqual((done.returncode, done.stderr.count("usage: ")), (2, 1))
+
 
 class Device(Case):
     alone = "examples/train --steps 20"
@@ -211,6 +219,10 @@ class Device(Case):
 
     def test_training(self):
         self.assert_same_losses(f"{self.job} {self.alone} --device")
+
+    def test_training_survives(self):
+        survive = "examples/survive --steps 20 --device --lose 0@7 --lose 2@15"
+        self.assert_same_losses(f"{self.job} --with-ft {survive}")
 
     def test_benchmark(self):
         command = "-x PLAIT_DEBUG=info plait bench allreduce --device --max 32K --iterations 1"

@@ -84,7 +84,8 @@ void ballot_retire(uint64_t context)
 
 static bool has_passed(const struct slip *slip)
 {
-    if (!box.running || coll_has_begun(slip->context, slip->number))
+    if (!box.running || coll_has_begun(slip->context, slip->number) ||
+        context_is_revoked(slip->context))
         return true;
     for (size_t i = 0; i < box.retired_count; i++)
         if (box.retired[i].first <= slip->context && slip->context <= box.retired[i].last)
@@ -169,27 +170,29 @@ static void send_to_all(const struct ballot *ballot, int round)
     }
 }
 
-/* Returns how many votes of this round it found. */
-static int collect(struct ballot *ballot)
+/* Takes the votes of this round, and returns whether any is still `missing`. A rank whose ballot
+ * has failed may refuse after it has voted. That does not count, as others may not have heard it.
+ */
+static bool collect(struct ballot *ballot, uint64_t *missing)
 {
-    int found = 0;
     LIST_FOR_EACH (link, &box.waiting) {
         struct waiting_slip *waiting = CONTAINER_OF(link, struct waiting_slip, link);
         if (is_for(ballot, &waiting->slip) && waiting->slip.round == ballot->round) {
-            ballot->votes[waiting->slip.from] = waiting->slip.vote;
+            if (*missing >> waiting->slip.from & 1)
+                ballot->votes[waiting->slip.from] = waiting->slip.vote;
+            *missing &= ~(UINT64_C(1) << waiting->slip.from);
             discard(waiting);
-            found++;
         }
     }
-    return found;
+    return *missing;
 }
 
 enum status ballot_round(struct ballot *ballot)
 {
     TRY(team_check(ballot->team));
     send_to_all(ballot, ballot->round);
-    int missing = ballot->team->size - 1;
-    for (struct waiter waiter = {0}; (missing -= collect(ballot)) > 0; progress_wait(&waiter))
+    uint64_t missing = UINT64_MAX >> (64 - ballot->team->size) ^ UINT64_C(1) << ballot->team->rank;
+    for (struct waiter waiter = {0}; collect(ballot, &missing); progress_wait(&waiter))
         TRY(team_check(ballot->team));
     ballot->round++;
     for (int rank = 0; rank < ballot->team->size; rank++)

@@ -15,8 +15,9 @@ enum { REASON_BYTES = 192 };
 
 struct proposal {
     struct intent intent;
-    bool surveyed; /* the rank knows the team's GPUs */
-    bool ready;    /* and has all the links that it needs */
+    bool surveyed;     /* the rank knows the team's GPUs */
+    bool ready;        /* and has all the links that it needs */
+    unsigned restarts; /* of its station */
 };
 
 /* One end of a link. */

@@ -233,6 +233,29 @@ void station_abort(struct station *station)
         __atomic_store_n((uint32_t *)station->abort_flag.host, 1, __ATOMIC_RELEASE);
 }
 
+static void drop_link(struct station *station, int index)
+{
+    gpu_link_retire(station->links[index]);
+    station->links[index] = station->links[--station->link_count];
+}
+
+void station_restart(struct station *station)
+{
+    while (station->link_count > 0)
+        drop_link(station, 0);
+    station->restarts++;
+    station->broken = false;
+    if (station->abort_flag.host)
+        __atomic_store_n((uint32_t *)station->abort_flag.host, 0, __ATOMIC_RELEASE);
+}
+
+void station_drop_stale(struct station *station, int peer, unsigned peer_restarts)
+{
+    for (int i = 0; i < station->link_count; i++)
+        if (station->links[i]->peer == peer && station->links[i]->peer_restarts != peer_restarts)
+            drop_link(station, i);
+}
+
 void station_close(struct station *station)
 {
     for (int i = 0; i < station->link_count; i++)

@@ -6,6 +6,7 @@
 #include "base/param.h"
 #include "coll/cuda/queue.h"
 #include "coll/cuda/station.h"
+#include "pml/failure.h"
 
 enum { MAX_CHANNELS = 64, MAX_SLOT_BYTES = 4 * MiB };
 
@@ -64,6 +65,7 @@ static enum status prepare(struct attempt *attempt)
     TRY(check_buffer(&call->send.first, attempt));
     TRY(check_buffer(&call->recv.first, attempt));
     TRY(check_station(attempt));
+    attempt->proposal.restarts = station.restarts;
     attempt->survey = survey_find(call->team, attempt->context);
     /* If the plan fails, the vote is still held: another rank may have moved to another GPU. */
     attempt->proposal.surveyed = attempt->survey != NULL;
@@ -71,6 +73,26 @@ static enum status prepare(struct attempt *attempt)
         attempt->proposal.ready =
             station_is_ready(&station, attempt->survey, station_needs(attempt->program));
     return OK;
+}
+
+/* `ballot` holds the proposals. */
+static enum status make_links(const struct attempt *attempt, struct ballot *ballot)
+{
+    const struct survey *survey = attempt->survey;
+    unsigned restarts[PROGRAM_MAX_RANKS];
+    for (int rank = 0; rank < survey->size; rank++) {
+        restarts[rank] = ballot->votes[rank].proposal.restarts;
+        station_drop_stale(&station, survey->peers[rank], restarts[rank]);
+    }
+    gpu_links_reap(false);
+    enum status status = station_connect(&station, attempt->context, ballot, survey,
+                                         station_needs(attempt->program));
+    for (int rank = 0; rank < survey->size; rank++)
+        if (station_link(&station, survey->peers[rank]))
+            station_link(&station, survey->peers[rank])->peer_restarts = restarts[rank];
+    if (status == OK)
+        gpu_links_reap(false); /* the other ranks let go of ours before they voted */
+    return status;
 }
 
 /* All ranks with a ballot come to the same answer. */
@@ -94,8 +116,7 @@ static enum status agree(struct attempt *attempt, struct ballot *ballot)
         TRY(survey_take(ballot->team, attempt->context, &attempt->survey));
     }
     TRY(make_plan(attempt));
-    return station_connect(&station, attempt->context, ballot, attempt->survey,
-                           station_needs(attempt->program));
+    return make_links(attempt, ballot);
 }
 
 static enum status vote_and_run(struct attempt *attempt, struct ballot *ballot)
@@ -110,6 +131,7 @@ static enum status vote_and_run(struct attempt *attempt, struct ballot *ballot)
 static enum status try_kernel(const struct coll_call *call, uint64_t number)
 {
     struct attempt attempt = {.call = call};
+    TRY(team_check(call->team));
     if (prepare(&attempt) != OK)
         return ERR_UNSUPPORTED_OPERATION;
     struct ballot ballot;
@@ -117,6 +139,9 @@ static enum status try_kernel(const struct coll_call *call, uint64_t number)
     ballot_open(&ballot, call->team, number);
     enum status status = vote_and_run(&attempt, &ballot);
     ballot_close(&ballot);
+    /* Even if our kernel never started, another that had our vote may have filled our FIFOs. */
+    if (status_is_of_failure(status))
+        station_restart(&station);
     busy = false;
     survey_release(attempt.survey);
     return status;

@@ -120,7 +120,7 @@ enum status flight_run(struct flight *flight, struct station *station, struct ba
     if (status != OK) {
         char *cause = text_clone(status_message());
         station_abort(station);
-        if (ballot->aborted_by == NOBODY)
+        if (ballot->aborted_by == NOBODY && !status_is_of_failure(status)) /* all hear of that */
             ballot_abort(ballot);
         (void)await_abort(station);
         status_record("%s", cause);

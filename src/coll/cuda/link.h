@@ -21,6 +21,7 @@ struct gpu_link {
     enum way way;
     char refusal[REASON_BYTES]; /* why it does not take the best way that its peers could have */
     bool connected;
+    unsigned peer_restarts; /* those of the peer's station, when the link was made */
     bool retired, closed,
         parted; /* no station has it; we, and the peer, let go of the other's end */
 

@@ -15,6 +15,7 @@ struct station {
     CUdeviceptr scratch;
     int link_count;
     struct gpu_link **links;
+    unsigned restarts;
     bool flying; /* a blocking call's kernel is under way */
     bool broken; /* a kernel or a connection ended early, and left the links out of step */
 };
@@ -43,6 +44,12 @@ enum status station_connect(struct station *station, struct gpu_context *context
 
 /* Ends every wait of its kernels, now and later. */
 void station_abort(struct station *station);
+
+/* Its kernels have ended. Gives up all links, which mends a broken station. */
+void station_restart(struct station *station);
+
+/* Gives up the link to a peer that has given up its end, by a restart. */
+void station_drop_stale(struct station *station, int peer, unsigned peer_restarts);
 
 /* Its kernels have ended. Drops the lock; gpu_links_reap does the rest. */
 void station_close(struct station *station);

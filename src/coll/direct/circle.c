@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "boot/boot.h"
+#include "pml/failure.h"
 
 enum {
     SEATS = SEGMENT_PLOT_BYTES / sizeof(struct seat), /* of one rank */
@@ -24,6 +25,7 @@ static int take_seat(void)
         if (atomic_load_explicit(&seat->taken, memory_order_acquire))
             continue;
         atomic_store_explicit(&seat->taken, true, memory_order_relaxed);
+        atomic_store_explicit(&seat->left, false, memory_order_relaxed);
         atomic_store_explicit(&seat->departed, 0, memory_order_relaxed);
         return index;
     }
@@ -42,7 +44,7 @@ struct circle *direct_join(struct team *team,
     if (mine.index != NO_SEAT)
         mine.round = last_rounds[mine.index];
     struct circle *circle = memory_new(1, sizeof *circle + team->size * sizeof *circle->seats);
-    bool seated = gather(team, &mine, all, sizeof mine) == OK;
+    bool gathered = gather(team, &mine, all, sizeof mine) == OK, seated = gathered;
     for (int rank = 0; seated && rank < team->size; rank++) {
         seated = all[rank].index != NO_SEAT;
         int local_rank = boot_local_rank(roster_peer(team->members, rank));
@@ -51,7 +53,7 @@ struct circle *direct_join(struct team *team,
     }
     free(all);
     if (!seated) {
-        if (mine.index != NO_SEAT)
+        if (gathered && mine.index != NO_SEAT) /* or else others may be watching the seat */
             atomic_store(&seat_at(job.local_rank, (int)mine.index)->taken, false);
         free(circle);
         return NULL;
@@ -60,26 +62,57 @@ struct circle *direct_join(struct team *team,
     circle->size = team->size;
     circle->everyone = circle->round;
     circle->mine = circle->seats[team->rank];
+    circle->team = team;
     return circle;
 }
 
 /* Others may still read our seat, so the last to leave frees them all. */
+static void count_out(const struct circle *circle, int leaver)
+{
+    if (atomic_exchange(&circle->seats[leaver]->left, true) ||
+        atomic_fetch_add(&circle->seats[0]->departed, 1) < circle->size - 1)
+        return;
+    for (int rank = 0; rank < circle->size; rank++)
+        atomic_store_explicit(&circle->seats[rank]->taken, false, memory_order_release);
+}
+
 void direct_leave(struct circle *circle)
 {
+    if (circle->vacated) {
+        free(circle->mine);
+        circle->mine = circle->seats[circle->rank] = circle->vacated;
+    }
     if (segment.mailboxes) { /* a team can outlive the transport */
         last_rounds[circle->mine - seat_at(job.local_rank, 0)] = circle->round;
-        if (atomic_fetch_add(&circle->seats[0]->departed, 1) == circle->size - 1)
-            for (int rank = 0; rank < circle->size; rank++)
-                atomic_store_explicit(&circle->seats[rank]->taken, false, memory_order_release);
+        for (int rank = 0; unlikely(failures.lost_count) && rank < circle->size; rank++)
+            if (peer_is_lost(roster_peer(circle->team->members, rank)))
+                count_out(circle, rank);
+        count_out(circle, circle->rank);
     }
     free(circle);
 }
 
-void circle_wait(struct seat *seat, uint64_t round, const char *data, size_t bytes)
+static COLD void vacate(struct circle *circle)
 {
+    if (circle->vacated)
+        return;
+    circle->vacated = circle->mine;
+    circle->mine = aligned_alloc(APART, sizeof(struct seat));
+    if (!circle->mine)
+        die("out of memory: cannot end a collective that has failed");
+    circle->seats[circle->rank] = memset(circle->mine, 0, sizeof(struct seat));
+}
+
+void circle_wait(struct circle *circle, int rank, uint64_t round, const char *data, size_t bytes)
+{
+    struct seat *seat = circle->seats[rank];
     struct slot *slot = &seat->slots[round % SLOTS];
     struct waiter waiter = {0};
     do {
+        if (unlikely(team_check(circle->team) != OK)) {
+            vacate(circle);
+            return;
+        }
         progress_wait(&waiter);
         if (unlikely(waiter.armed))
             bell_ring(&seat->sleepers, job.local_rank);

@@ -21,6 +21,7 @@ struct slot {
 
 struct seat {
     _Alignas(APART) _Atomic bool taken;
+    _Atomic bool left;                    /* its owner counts among those that have departed */
     _Atomic int departed;                 /* in the seat of rank 0: how many have left the circle */
     _Alignas(APART) struct bell sleepers; /* who wants waking at the next publication */
     _Alignas(APART) _Atomic uint64_t beacon; /* for distance_measure */
@@ -33,11 +34,15 @@ struct circle {
     uint64_t everyone;              /* a round that all ranks are known to have published */
     struct cache_distance distance; /* to the rank opposite, which stands for all */
     uint64_t measured_at;           /* a round */
+    struct team *team;
+    /* Once a failure has ended a wait, this is our true seat, and `mine` a private one. So the call
+     * runs to its end, with no more waiting, and what it makes of missing data reaches nobody. */
+    struct seat *vacated;
     struct seat *mine;
     struct seat *seats[];
 };
 
-void circle_wait(struct seat *seat, uint64_t round, const char *data, size_t bytes);
+void circle_wait(struct circle *circle, int rank, uint64_t round, const char *data, size_t bytes);
 void circle_measure(struct circle *circle);
 void circle_catch_up(struct circle *circle);
 
@@ -90,7 +95,7 @@ static inline struct slot *circle_await(struct circle *circle, int rank, uint64_
     bytes = bytes > sizeof slot->line && bytes <= 4 * CACHE_LINE ? bytes : 0;
     prefetch_data(data, bytes);
     if (!slot_has(slot, round))
-        circle_wait(circle->seats[rank], round, data, bytes);
+        circle_wait(circle, rank, round, data, bytes);
     return slot;
 }
 

@@ -3,6 +3,7 @@
 #include "coll/direct/direct.h"
 
 #include "coll/direct/circle.h"
+#include "pml/failure.h"
 
 enum {
     MAX_RANKS = 1024, /* so that a slot holds a cache line for each */
@@ -85,6 +86,8 @@ static inline struct buffer block(const struct coll_side *side, int rank)
 
 static COLD enum status mismatch(const struct run *run, int rank, uint64_t theirs)
 {
+    if (run->circle->vacated)
+        return team_check(run->circle->team);
     if ((uint8_t)theirs != run->call->kind)
         die("rank %d of the communicator is in a different collective call", rank);
     return fail(ERR_TRUNCATE,
@@ -371,7 +374,7 @@ bool direct_serves(const struct coll_call *call)
     }
 }
 
-enum status direct_run(struct circle *circle, const struct coll_call *call)
+static inline enum status run_kind(struct circle *circle, const struct coll_call *call)
 {
     switch (call->kind) {
     case COLL_BARRIER:
@@ -390,4 +393,11 @@ enum status direct_run(struct circle *circle, const struct coll_call *call)
     default:
         return reduce(circle, call);
     }
+}
+
+enum status direct_run(struct circle *circle, const struct coll_call *call)
+{
+    TRY(team_check(call->team));
+    enum status status = run_kind(circle, call);
+    return unlikely(circle->vacated) ? team_check(call->team) : status;
 }

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "mpi/bodies.h"
 #include "mpi/p2p/requests.h"
+#include "pml/failure.h"
 
 enum manner {
     WAIT, /* until there is something to collect */
@@ -17,6 +18,12 @@ static inline struct request *active_request(MPI_Request handle)
 {
     struct request *request = handle_find(HANDLE_REQUEST, (uintptr_t)handle);
     return request && request->active ? request : NULL;
+}
+
+/* Whether waiting for the request is over. One that a loss hinders is reported, and stays. */
+static inline bool is_due(const struct request *request)
+{
+    return request->done || request_hindered(request) != OK;
 }
 
 static inline enum status check_request(MPI_Request handle)
@@ -43,11 +50,13 @@ static void fill_empty(MPI_Status *status)
         status->MPI_ERROR = MPI_SUCCESS;
 }
 
-/* Reports a request that is done, and returns how it ended. */
+/* Reports a request that is due, and returns how it ended. */
 static inline enum status collect(MPI_Request *handle, struct request *request, enum manner manner,
                                   MPI_Status *status)
 {
     enum status result;
+    if (unlikely(!request->done))
+        return blame_request(request, request_hindered(request));
     if (unlikely(is_generalized(request))) {
         result = generalized_query(request, status);
     } else {
@@ -74,12 +83,12 @@ static inline enum status complete_one(MPI_Request *handle, enum manner manner, 
         fill_empty(status);
         return OK;
     }
-    if (manner == WAIT)
-        request_wait(request);
-    else if (!request->done)
+    for (struct waiter waiter = {0}; manner == WAIT && !is_due(request);)
+        progress_wait(&waiter);
+    if (!request->done) /* a hindered one too may yet get its message */
         progress_test();
     *flag = request->done;
-    return request->done ? collect(handle, request, manner, status) : OK;
+    return is_due(request) ? collect(handle, request, manner, status) : OK;
 }
 
 /* The index of the first request that is done; `count` if none is; MPI_UNDEFINED if none can be. */
@@ -88,7 +97,7 @@ static int first_done(int count, const MPI_Request handles[])
     int otherwise = MPI_UNDEFINED;
     for (int i = 0; i < count; i++) {
         const struct request *request = active_request(handles[i]);
-        if (request && request->done)
+        if (request && is_due(request))
             return i;
         if (request)
             otherwise = count;
@@ -118,9 +127,11 @@ static enum status complete_any(int count, MPI_Request handles[], enum manner ma
     *index = found == count ? MPI_UNDEFINED : found;
     if (found == MPI_UNDEFINED)
         fill_empty(status);
-    else if (found != count)
-        return collect(&handles[found], active_request(handles[found]), manner, status);
-    return OK;
+    if (found == MPI_UNDEFINED || found == count)
+        return OK;
+    struct request *request = active_request(handles[found]);
+    *flag = request->done;
+    return collect(&handles[found], request, manner, status);
 }
 
 /* The statuses of a call that completes several requests, and its first failure. */
@@ -138,7 +149,7 @@ static inline void report_on(struct report *report, MPI_Request handles[], int i
     report->filled++;
     struct request *request = active_request(handles[index]);
     int code = MPI_ERR_PENDING;
-    if (request && request->done) {
+    if (request && is_due(request)) {
         code = mpi_error_code(collect(&handles[index], request, manner, status));
     } else if (!request) {
         fill_empty(status);
@@ -175,7 +186,7 @@ static enum status complete_some(int count, MPI_Request handles[], enum manner m
     struct report report = {.statuses = statuses};
     for (int i = first; i < count; i++) {
         const struct request *request = active_request(handles[i]);
-        if (request && request->done) {
+        if (request && is_due(request)) {
             indices[report.filled] = i;
             report_on(&report, handles, i, manner);
         }
@@ -195,6 +206,16 @@ static int first_pending(int index, int count, const MPI_Request handles[])
     return index;
 }
 
+static bool any_is_hindered(int count, const MPI_Request handles[])
+{
+    for (int i = 0; unlikely(failures.count) && i < count; i++) {
+        const struct request *request = active_request(handles[i]);
+        if (request && request_hindered(request) != OK)
+            return true;
+    }
+    return false;
+}
+
 static enum status test_all(int count, MPI_Request handles[], enum manner manner, int *flag,
                             MPI_Status statuses[])
 {
@@ -204,7 +225,8 @@ static enum status test_all(int count, MPI_Request handles[], enum manner manner
         progress_test();
     *flag = first_pending(pending, count, handles) == count;
     struct report report = {.statuses = statuses};
-    for (int i = 0; *flag && i < count; i++)
+    bool hindered = !*flag && any_is_hindered(count, handles);
+    for (int i = 0; (*flag || hindered) && i < count; i++)
         report_on(&report, handles, i, manner);
     return report_status(&report);
 }
@@ -216,7 +238,7 @@ static bool any_has_failed(int count, const MPI_Request handles[])
         if (request && request->done && request->outcome.status != OK)
             return true;
     }
-    return false;
+    return any_is_hindered(count, handles);
 }
 
 /* A failure may be why another request never ends, and must not hide behind it. So this gives up,
@@ -225,7 +247,7 @@ static bool wait_unless_in_vain(const struct request *request, int count,
                                 const MPI_Request handles[], const struct report *report)
 {
     int64_t deadline = 0;
-    for (struct waiter waiter = {0}; !request->done;) {
+    for (struct waiter waiter = {0}; !is_due(request);) {
         progress_wait(&waiter);
         if (likely(!waiter.armed))
             continue;

@@ -3,6 +3,16 @@
 #include "mpi/p2p/message.h"
 #include "mpi/p2p/requests.h"
 #include "pml/compound.h"
+#include "pml/failure.h"
+
+/* What a lost peer had sent is still found. A probe cannot stay pending. */
+static enum status look(const struct envelope *from, struct outcome *outcome,
+                        struct message **taken, bool *found)
+{
+    enum status status = envelope_check(from);
+    *found = status != ERR_REVOKED && pml_probe(from, outcome, taken);
+    return *found ? OK : status == ERR_PROC_FAILED_PENDING ? ERR_PROC_FAILED : status;
+}
 
 /* Without a `flag` it waits. With a `message` it takes what it finds. */
 static enum status probe(int source, int tag, struct comm *comm, int *flag, MPI_Message *message,
@@ -12,13 +22,17 @@ static enum status probe(int source, int tag, struct comm *comm, int *flag, MPI_
     TRY(check_source(comm, source, tag, &from));
     struct outcome outcome = OUTCOME_NULL;
     struct message *taken = NULL, **take = message ? &taken : NULL;
-    bool found = source == MPI_PROC_NULL || pml_probe(&from, &outcome, take);
+    bool found = source == MPI_PROC_NULL;
+    if (!found)
+        TRY(look(&from, &outcome, take, &found));
     if (!found && flag) {
         progress_test();
-        found = pml_probe(&from, &outcome, take);
+        TRY(look(&from, &outcome, take, &found));
     }
-    for (struct waiter waiter = {0}; !found && !flag; found = pml_probe(&from, &outcome, take))
+    for (struct waiter waiter = {0}; !found && !flag;) {
         progress_wait(&waiter);
+        TRY(look(&from, &outcome, take, &found));
+    }
 
     if (flag)
         *flag = found;
