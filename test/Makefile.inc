@@ -26,6 +26,7 @@ include test/mpi/datatype/Makefile.inc
 include test/mpi/coll/Makefile.inc
 include test/mpi/comm/Makefile.inc
 include test/survival/Makefile.inc
+include test/faults/Makefile.inc
 include test/tools/Makefile.inc
 
 test-programs: all

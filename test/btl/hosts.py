@@ -34,7 +34,7 @@ def bytes_sent(device):
     return link("h1", device)["stats64"]["tx"]["bytes"]
 
 
-class Hosts(Case):
+class Cabled(Case):
     def await_up(self, host, device):
         """The kernel takes up to a second to say so."""
         self.wait_until(lambda: link(host, device)["operstate"] == "UP")
@@ -58,6 +58,8 @@ class Hosts(Case):
             shape = f"tc -n h1 qdisc add dev {name} root tbf rate {rate} burst 64kb latency 200ms"
             subprocess.run(shape.split(), check=True)
 
+
+class Hosts(Cabled):
     def test_shared_memory_within_a_host_and_tcp_between(self):
         log = self.passes(f"{INFO} mpirun -H h1:2,h2,h3 --map-by node {NETWORK}")
         pairs = {(a, b) for a in range(4) for b in range(4) if a != b and {a, b} != {0, 3}}
@@ -127,15 +129,6 @@ class Hosts(Case):
         self.assertRegex(
             self.finish(job, succeeds=False), r"lost touch with rank(.|\n)*10\.81\.0\."
         )
-
-    def test_one_dark_rail_of_two_is_named(self):
-        self.add_cable("rail0", "10.81.0.1/24", "10.81.0.2/24")
-        job, _ = self.start_talking(f"PLAIT_NET_TIMEOUT=2 {PAIR}")
-        self.wait_until(lambda: bytes_sent("rail0") > 500000)
-        drop_everything("rail0")
-        errors = self.finish(job, succeeds=False)
-        self.assertRegex(errors, r"from eth0 .*: (answers|the port is open)")
-        self.assertRegex(errors, r"from rail0 .*: (Connection timed out|No route|Network is unr)")
 
     def test_rails_carry_bytes_in_proportion_to_their_speed(self):
         self.add_cable("rail0", "10.81.0.1/24", "10.81.0.2/24", "20mbit")

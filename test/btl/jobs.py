@@ -54,13 +54,16 @@ class Case(unittest.TestCase):
     def start_talking(self, launcher, test="talk_until_stopped"):
         """Returns the job, once it is under way, and its process numbers by rank."""
         job = self.start(f"{launcher} --timeout {PATIENCE} -n 2 {NETWORK} {test}")
+        return job, self.await_introductions(job)
+
+    def await_introductions(self, job):
         processes = {}
         while len(processes) < 2:
             line = job.stdout.readline()
             self.assertTrue(line, line or job.stderr.read())
             if found := re.match(r"rank (\d+) is process (\d+)", line):
                 processes[int(found[1])] = int(found[2])
-        return job, processes
+        return processes
 
     def stop_talking(self, job):
         (self.folder / "stop").touch()

@@ -300,6 +300,32 @@ TEST_ON_REQUEST(talk_until_stopped)
     }
 }
 
+/* Eager messages one way, in more frames than a window holds. */
+TEST_ON_REQUEST(pass_a_stream)
+{
+    static unsigned char data[20 * KiB];
+    for (int i = 0; i < 600; i++)
+        pass(data, i % 3 ? (size_t)i : sizeof data, i);
+}
+
+/* After a long message both ranks reuse their buffers, until the flag `stop` is raised. */
+TEST_ON_REQUEST(a_buffer_is_left_alone_after_its_message)
+{
+    static unsigned char data[4 * MiB];
+    pass(data, sizeof data, 0);
+    fill(data, sizeof data, 1 + world_rank);
+    pause_until_stopped();
+    CHECK_OK(MPI_Barrier(MPI_COMM_WORLD));
+    expect(data, sizeof data, 1 + world_rank);
+}
+
+/* Rank 0's first call after the flag `stop` is MPI_Finalize. */
+TEST_ON_REQUEST(pause_before_the_end)
+{
+    pause_until_stopped();
+    exit(MPI_Finalize());
+}
+
 TEST_ON_REQUEST(pass_sixteen_mebibytes)
 {
     unsigned char *data = malloc(16 * MiB);

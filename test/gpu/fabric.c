@@ -154,6 +154,18 @@ static ssize_t read_completions(struct fid_cq *queue, void *entries, size_t room
     return count;
 }
 
+/* A read that has failed writes nothing. */
+static ssize_t read_error(struct fid_cq *queue, struct fi_cq_err_entry *entry, uint64_t flags)
+{
+    ssize_t count = cq_ops.readerr(queue, entry, flags);
+    LIST_FOR_EACH (link, &landings)
+        if (count == 1 && CONTAINER_OF(link, struct landing, link)->context == entry->op_context) {
+            list_remove(link);
+            free(CONTAINER_OF(link, struct landing, link));
+        }
+    return count;
+}
+
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint,
                          void *context)
 {
@@ -170,9 +182,11 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wanted, stru
 {
     insist(wanted->format == FI_CQ_FORMAT_MSG, "only one format of completions is known here");
     int result = domain_ops.cq_open(domain, wanted, queue, context);
-    if (result == 0)
-        INTERCEPT((*queue)->ops, cq_ops)->read = read_completions;
-    return result;
+    if (result != 0)
+        return result;
+    INTERCEPT((*queue)->ops, cq_ops)->read = read_completions;
+    (*queue)->ops->readerr = read_error;
+    return 0;
 }
 
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """GPUs on several hosts: which NICs carry their data, and GPUDirect RDMA.
 
-The class Loads runs only inside test/testbeds/hosts.
+The classes Loads and Failover run only inside test/testbeds/hosts.
 """
 
 import json
@@ -152,6 +152,28 @@ class Loads(Rails):
                 xml.flush()
                 shares = self.shares(2, "env", f"HWLOC_XMLFILE={os.path.abspath(xml.name)}")
                 self.assertGreater(shares[RAILS.index(near)], 0.9)
+
+
+class Failover(Rails):
+    def lose(self, rail, *tests, **env):
+        """What h1 sends on the rail is dropped once it has sent 20 KB."""
+        qdisc = f"tc -n h1 qdisc replace dev {rail} root tbf rate 8bit burst 20kb limit 20kb"
+        subprocess.run(qdisc.split(), check=True)
+        exports = [word for name in env for word in ("-x", name)]
+        log = self.run_job(
+            2, *tests, mpirun=[*self.launch(1), *exports], PLAIT_NET_TIMEOUT="3", **env
+        )
+        self.assertEqual(log.count("a rail has failed"), 1, log)
+        self.assertRegex(log, f"nothing was lost.\n  ofi:tcp from {rail} ")
+        self.assert_kernel_ran(log, 2)
+        return log
+
+    def test_slots_on_the_gpu(self):
+        env = {"PLAIT_NET_LIBRARY": FABRIC, "PLAIT_GPU_DIRECT": "always"}
+        self.assertIn(DIRECT, self.lose("rail0", "a_long_vector", **env))
+
+    def test_slots_in_pinned_memory(self):
+        self.assertIn(PINNED, self.lose("rail1", "a_long_vector", "every_collective_in_streams"))
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ int net_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds)
     for (struct rail *rail = net.rails; rail < net.rails + net.rail_count; rail++) {
         if (!rail_may_sleep(rail))
             *nanoseconds = 0;
-        if (rail->fd >= 0)
+        if (rail->fd >= 0 || !rail->endpoint) /* poll() skips a stopped rail's -1 */
             fds[count++] = (struct pollfd){.fd = rail->fd, .events = POLLIN};
     }
     if (net.retry_at != NEVER)
@@ -125,7 +125,8 @@ static void *run(void *unused)
         bool expired = read(courier.timer, &expirations, sizeof expirations) > 0;
         if (expired)
             courier.due = courier.delay = NEVER;
-        watch_peers();
+        if (watch_peers())
+            ring_bell();
         cache_tidy();
         /* A poll that outlasts the timer, as one that sends megabytes does, puts it off too late to
          * keep us asleep. To join in would only take the CPU from that thread. */

@@ -34,7 +34,7 @@ struct fetch {
     struct transfer *transfer;
     struct pin pin;
     uint32_t paths; /* a bit for each that may serve */
-    size_t asked, arrived;
+    size_t asked, settled;
 };
 
 struct piece {
@@ -207,12 +207,13 @@ static size_t piece_bytes(const struct fetch *fetch, const struct path *path, in
 }
 
 /* See rail->reader. A connection that carries both directions is warmer and needs fewer packets, so
- * it serves while nothing of ours could queue there, and the read would not hold it up for long. */
-static struct fid_ep *endpoint_for(const struct fetch *fetch, const struct rail *rail)
+ * it serves while nothing of ours could queue there, the read would not hold it up for long, and
+ * there is no spare path for which the read might be recalled. */
+static struct fid_ep *endpoint_for(const struct fetch *fetch, const struct path *path)
 {
-    bool apart = net.exposed || fetch->transfer->bytes > LONGEST_SHARED_READ ||
-                 __builtin_popcount(fetch->paths) > 1;
-    return rail->reader && apart ? rail->reader : rail->endpoint;
+    bool apart =
+        net.exposed || fetch->transfer->bytes > LONGEST_SHARED_READ || path->peer->has_spare;
+    return path->rail->reader && apart ? path->rail->reader : path->rail->endpoint;
 }
 
 static bool read_piece(struct fetch *fetch, struct path *path, size_t bytes)
@@ -224,7 +225,7 @@ static bool read_piece(struct fetch *fetch, struct path *path, size_t bytes)
     struct piece *piece = memory_new(1, sizeof *piece);
     *piece = (struct piece){{.kind = READING, .path = path}, fetch, bytes};
     int result =
-        (int)fi_read(endpoint_for(fetch, rail), (char *)transfer->to + fetch->asked, bytes,
+        (int)fi_read(endpoint_for(fetch, path), (char *)transfer->to + fetch->asked, bytes,
                      local ? fi_mr_desc(local->region) : NULL, path->address, base + fetch->asked,
                      transfer->from.keys[path->remote_rail], &piece->operation);
     path->reads_refused = result != 0;
@@ -246,12 +247,18 @@ static bool has_room(const struct path *path, int path_count)
            path->rail->operations < MAX_OPERATIONS;
 }
 
-/* Offers each path one piece. Returns whether any took it. */
-static bool deal_pieces(struct net_peer *peer, struct fetch *fetch)
+static uint32_t paths_up(const struct net_peer *peer, const struct fetch *fetch)
 {
     uint32_t up = 0;
     for (int i = 0; i < peer->path_count; i++)
         up |= (uint32_t)(peer->paths[i]->state == PATH_UP) << i & fetch->paths;
+    return up;
+}
+
+/* Offers each path one piece. Returns whether any took it. */
+static bool deal_pieces(struct net_peer *peer, struct fetch *fetch)
+{
+    uint32_t up = paths_up(peer, fetch);
     /* A path that is still connecting will want its share. */
     int count = __builtin_popcount(fetch->paths);
     bool dealt = false;
@@ -279,18 +286,59 @@ bool fetch_advance(struct net_peer *peer)
     return posted;
 }
 
+/* Notes that these bytes will be written no more. */
+static void settle(struct fetch *fetch, size_t bytes)
+{
+    fetch->settled += bytes;
+    if (fetch->settled == fetch->transfer->bytes) {
+        list_remove(&fetch->link);
+        list_append(&net.fetched, &fetch->link);
+    }
+}
+
 void fetch_piece_ended(struct operation *operation)
 {
     struct piece *piece = CONTAINER_OF(operation, struct piece, operation);
-    struct fetch *fetch = piece->fetch;
     operation_ended(operation);
     operation->path->reads--;
     operation->path->advanced = true;
-    fetch->arrived += piece->bytes;
+    settle(piece->fetch, piece->bytes);
     free(piece);
-    if (fetch->arrived == fetch->transfer->bytes) {
-        list_remove(&fetch->link);
-        list_append(&net.fetched, &fetch->link);
+}
+
+/* The layer above will ask for the message in packets, once the pieces under way have ended. */
+static void give_up(struct net_peer *peer, struct fetch *fetch)
+{
+    size_t unasked = fetch->transfer->bytes - fetch->asked;
+    fetch->transfer->failed = true;
+    fetch->asked += unasked;
+    peer->unasked_bytes -= unasked;
+    list_remove(&fetch->link);
+    list_append(&awaited, &fetch->link);
+    settle(fetch, unasked);
+}
+
+void fetch_piece_failed(struct operation *operation)
+{
+    give_up(operation->path->peer, CONTAINER_OF(operation, struct piece, operation)->fetch);
+    fetch_piece_ended(operation);
+}
+
+void fetches_drop_path(const struct path *path)
+{
+    LIST_FOR_EACH (link, &path->peer->fetches) {
+        struct fetch *fetch = CONTAINER_OF(link, struct fetch, link);
+        if (!paths_up(path->peer, fetch))
+            give_up(path->peer, fetch);
+    }
+}
+
+void fetches_drop_rail(const struct rail *rail)
+{
+    LIST_FOR_EACH (link, &net.posted) {
+        struct operation *operation = CONTAINER_OF(link, struct operation, link);
+        if (operation->kind == READING && operation->path->rail == rail)
+            fetch_piece_failed(operation);
     }
 }
 
@@ -314,11 +362,8 @@ static void free_each(struct list *fetches)
 
 void fetches_free(void)
 {
-    LIST_FOR_EACH (link, &net.posted) {
-        struct operation *operation = CONTAINER_OF(link, struct operation, link);
-        if (operation->kind == READING)
-            fetch_piece_ended(operation);
-    }
+    for (int i = 0; i < net.rail_count; i++)
+        fetches_drop_rail(&net.rails[i]);
     LIST_FOR_EACH (link, &net.known)
         free_each(&CONTAINER_OF(link, struct net_peer, known)->fetches);
     free_each(&awaited);

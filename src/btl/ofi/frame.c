@@ -1,4 +1,6 @@
 /* Frames: their memory, and their way into libfabric. */
+#include <string.h>
+
 #include "base/memory.h"
 #include "btl/ofi/net.h"
 
@@ -59,6 +61,21 @@ void frames_free(void)
     spare_count = 0;
 }
 
+struct copy *copy_new(const struct wire_header *frame, size_t bytes)
+{
+    struct copy *copy = memory_resize(NULL, 1, offsetof(struct copy, header) + bytes);
+    copy->bytes = bytes;
+    memcpy((char *)copy + offsetof(struct copy, header), frame, bytes);
+    return copy;
+}
+
+void copies_free(struct list *copies)
+{
+    LIST_FOR_EACH (link, copies)
+        free(copy_of(link));
+    list_init(copies);
+}
+
 void operation_posted(struct operation *operation)
 {
     list_append(&net.posted, &operation->link);
@@ -66,11 +83,28 @@ void operation_posted(struct operation *operation)
     net.in_flight++;
 }
 
+static void stop_counting(const struct operation *operation)
+{
+    operation->path->rail->operations--;
+    net.in_flight--;
+}
+
 void operation_ended(struct operation *operation)
 {
     list_remove(&operation->link);
-    operation->path->rail->operations--;
-    net.in_flight--;
+    if (likely(operation->kind != WRITTEN_OFF))
+        stop_counting(operation);
+}
+
+void frames_write_off(const struct path *path)
+{
+    LIST_FOR_EACH (link, &net.posted) {
+        struct operation *operation = CONTAINER_OF(link, struct operation, link);
+        if (operation->path != path || operation->kind == READING || operation->kind == WRITTEN_OFF)
+            continue;
+        operation->kind = WRITTEN_OFF;
+        stop_counting(operation);
+    }
 }
 
 static int find_descriptor(struct frame *frame, struct rail *rail, void **descriptor)
@@ -119,7 +153,7 @@ static int post_send(struct frame *frame, struct path *path)
     return result;
 }
 
-int frame_send(struct frame *frame, struct path *path, enum frame_kind kind)
+int frame_send(struct frame *frame, struct path *path, enum frame_kind kind, uint32_t sequence)
 {
     struct net_peer *peer = path->peer;
     struct rail *rail = path->rail;
@@ -129,19 +163,20 @@ int frame_send(struct frame *frame, struct path *path, enum frame_kind kind)
                                          .version = WIRE_VERSION,
                                          .kind = kind,
                                          .rail = rail->index,
-                                         .sequence = peer->sent,
+                                         .sequence = sequence,
                                          .received = peer->received,
                                          .delivered = peer->delivered};
-    int result;
-    if (frame->bytes > rail->inject_bytes) {
-        result = post_send(frame, path);
-    } else {
-        result = (int)fi_inject(rail->endpoint, frame->data, frame->bytes, path->address);
-        if (result == 0)
-            frame_give(frame);
-    }
+    bool injects = frame->bytes <= rail->inject_bytes;
+    int result = injects ? (int)fi_inject(rail->endpoint, frame->data, frame->bytes, path->address)
+                         : post_send(frame, path);
+    if (unlikely(result != 0))
+        return result;
+    if (peer->has_spare && kind == FRAME_PACKETS && sequence == peer->sent)
+        list_append(&peer->kept, &copy_new(&frame->header, frame->bytes)->link);
+    if (injects)
+        frame_give(frame);
     /* A ping may go astray, so its counts tell the peer nothing for certain. */
-    if (result == 0 && (kind == FRAME_PACKETS || kind == FRAME_ACK))
+    if (kind == FRAME_PACKETS || kind == FRAME_ACK)
         peer->reported = peer->delivered;
-    return result;
+    return 0;
 }

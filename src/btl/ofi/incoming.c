@@ -1,6 +1,4 @@
 /* Completions, and the frames that arrive: checked, put in order, and delivered. */
-#include <string.h>
-
 #include "base/log.h"
 #include "base/memory.h"
 #include "boot/boot.h"
@@ -8,39 +6,29 @@
 
 enum { COMPLETIONS_AT_ONCE = 16, ACK_EVERY = WINDOW_FRAMES / 4 };
 
-/* The copy of a frame that could not be delivered from the buffer that it came in. */
-struct arrival {
-    struct list link;
-    size_t bytes;
-    struct wire_header header; /* and the rest after it */
-};
-
-static struct arrival *arrival_of(struct list *link)
-{
-    return CONTAINER_OF(link, struct arrival, link);
-}
-
 bool incoming_owes_ack(const struct net_peer *peer)
 {
     return peer->delivered - peer->reported >= ACK_EVERY;
 }
 
-static void deliver_frame(struct net_peer *peer, const void *frame, size_t bytes)
+static void deliver_frame(struct net_peer *peer, const struct wire_header *frame, size_t bytes)
 {
     peer->delivered++;
     for (size_t offset = sizeof(struct wire_header), length; offset < bytes;) {
         const void *packet = wire_packet(frame, &offset, &length);
         net.deliver(peer->link.peer, packet, length);
     }
-    if (incoming_owes_ack(peer))
+    if (incoming_owes_ack(peer)) {
+        peer->ack_rail = frame->rail;
         net_peer_mark_busy(peer);
+    }
 }
 
 bool incoming_deliver_arrivals(void)
 {
     bool any = !list_empty(&net.arrivals);
     LIST_FOR_EACH (link, &net.arrivals) {
-        struct arrival *arrival = arrival_of(link);
+        struct copy *arrival = copy_of(link);
         list_remove(link);
         deliver_frame(net.peers[arrival->header.from], &arrival->header, arrival->bytes);
         free(arrival);
@@ -48,26 +36,15 @@ bool incoming_deliver_arrivals(void)
     return any;
 }
 
-void incoming_discard(struct list *arrivals)
-{
-    LIST_FOR_EACH (link, arrivals)
-        free(arrival_of(link));
-    list_init(arrivals);
-}
-
 /* Frames overtake each other when the path changes, and where a provider sends by size. */
 static void keep_in_order(struct net_peer *peer, const struct wire_header *header, size_t bytes)
 {
     struct list *later = peer->early.next;
-    while (later != &peer->early &&
-           wire_after(header->sequence, arrival_of(later)->header.sequence))
+    while (later != &peer->early && wire_after(header->sequence, copy_of(later)->header.sequence))
         later = later->next;
-    if (later != &peer->early && arrival_of(later)->header.sequence == header->sequence)
+    if (later != &peer->early && copy_of(later)->header.sequence == header->sequence)
         return;
-    struct arrival *arrival = memory_resize(NULL, 1, offsetof(struct arrival, header) + bytes);
-    arrival->bytes = bytes;
-    memcpy((char *)arrival + offsetof(struct arrival, header), header, bytes);
-    list_append(later, &arrival->link);
+    list_append(later, &copy_new(header, bytes)->link);
 }
 
 static void take_packets(struct net_peer *peer, const struct wire_header *header, size_t bytes,
@@ -80,7 +57,7 @@ static void take_packets(struct net_peer *peer, const struct wire_header *header
         keep_in_order(peer, header, bytes);
     }
     LIST_FOR_EACH (link, &peer->early) {
-        if (arrival_of(link)->header.sequence != peer->received)
+        if (copy_of(link)->header.sequence != peer->received)
             break;
         list_remove(link);
         list_append(&net.arrivals, link);
@@ -149,6 +126,7 @@ static void complete(struct rail *rail, struct operation *operation, size_t byte
         break;
     case SENDING:
     case SIGNALLING:
+    case WRITTEN_OFF:
         operation_ended(operation);
         frame_give(frame);
         break;
@@ -173,14 +151,18 @@ static COLD void take_error(struct rail *rail)
     }
     if (operation->kind == SIGNALLING)
         operation->path->error = result;
-    else
+    else if (operation->kind != WRITTEN_OFF)
         path_refused(operation->path, result);
-    if (operation->kind != READING)
+    if (operation->kind == READING)
+        fetch_piece_failed(operation);
+    else
         complete(rail, operation, 0, false);
 }
 
 bool incoming_poll(struct rail *rail, bool deliver)
 {
+    if (unlikely(!rail->endpoint))
+        return false;
     struct fi_cq_msg_entry entries[COMPLETIONS_AT_ONCE];
     ssize_t count = fi_cq_read(rail->queue, entries, COUNT_OF(entries));
     if (likely(count == -FI_EAGAIN))

@@ -1,6 +1,7 @@
 #include "btl/ofi/interface.h"
 
 #include <arpa/inet.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
@@ -208,6 +209,26 @@ int ip_knock(const union ip_address *from, const union ip_address *to, int milli
         error = errno == EINPROGRESS ? await_connection(fd, milliseconds) : errno;
     close(fd);
     return error;
+}
+
+static bool joins(int fd, const union ip_address *to, const union ip_address *listener)
+{
+    union ip_address near = {0}, far = {0};
+    if (getpeername(fd, &far.any, &(socklen_t){sizeof far}) != 0 || !ip_same_host(to, &far))
+        return false;
+    return far.v4.sin_port == to->v4.sin_port ||
+           (listener && getsockname(fd, &near.any, &(socklen_t){sizeof near}) == 0 &&
+            ip_same_host(listener, &near) && near.v4.sin_port == listener->v4.sin_port);
+}
+
+void ip_hang_up(const union ip_address *to, const union ip_address *listener)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (struct dirent *entry; descriptors && (entry = readdir(descriptors));)
+        if (*entry->d_name != '.' && joins(atoi(entry->d_name), to, listener))
+            shutdown(atoi(entry->d_name), SHUT_RDWR);
+    if (descriptors)
+        closedir(descriptors);
 }
 
 /* Containers share a boot id, and separate hosts the number of their first namespace. */

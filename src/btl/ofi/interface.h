@@ -43,6 +43,10 @@ bool ip_source_towards(const union ip_address *to, union ip_address *source);
  * is stopped. Returns 0 or an errno. */
 int ip_knock(const union ip_address *from, const union ip_address *to, int milliseconds);
 
+/* Shuts down this process's connections to that address and port, and those that `listener`, unless
+ * it is NULL, has accepted from that address. Their owner sees them end. */
+void ip_hang_up(const union ip_address *to, const union ip_address *listener);
+
 void ip_format(const union ip_address *address, char *text, size_t room);
 
 /* Equal in two processes just when they share their interfaces; empty if that is unknown. */

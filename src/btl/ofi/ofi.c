@@ -48,7 +48,7 @@ static void ofi_close(void)
     fetches_free();
     cache_close();
     frames_free();
-    incoming_discard(&net.arrivals);
+    copies_free(&net.arrivals);
     net_peers_free();
     for (int i = 0; i < net.rail_count; i++)
         rail_close(&net.rails[i]);
@@ -198,6 +198,8 @@ static bool ofi_drained(void)
     bool drained = net.in_flight == 0;
     LIST_FOR_EACH (link, &net.busy)
         drained &= CONTAINER_OF(link, struct net_peer, busy)->outgoing_count == 0;
+    LIST_FOR_EACH (link, &net.known)
+        drained &= !kept_await_confirmation(CONTAINER_OF(link, struct net_peer, known));
     leave();
     return drained;
 }

@@ -35,7 +35,7 @@ bool outgoing_flush(struct net_peer *peer)
            peer->sent - peer->cleared < WINDOW_FRAMES) {
         struct list *link = peer->outgoing.next;
         list_remove(link);
-        int result = frame_send(frame_of(link), peer->main, FRAME_PACKETS);
+        int result = frame_send(frame_of(link), peer->main, FRAME_PACKETS, peer->sent);
         if (unlikely(result != 0)) {
             list_append(peer->outgoing.next, link); /* back to the front */
             path_refused(peer->main, result);

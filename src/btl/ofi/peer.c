@@ -26,6 +26,7 @@ struct net_peer *net_peer_get(int rank)
     peer->link.peer = rank;
     list_init(&peer->busy);
     list_init(&peer->outgoing);
+    list_init(&peer->kept);
     list_init(&peer->early);
     list_init(&peer->fetches);
     list_append(&net.known, &peer->known);
@@ -36,7 +37,8 @@ void net_peers_free(void)
 {
     LIST_FOR_EACH (link, &net.known) {
         struct net_peer *peer = CONTAINER_OF(link, struct net_peer, known);
-        incoming_discard(&peer->early);
+        copies_free(&peer->kept);
+        copies_free(&peer->early);
         for (int i = 0; i < peer->path_count; i++)
             free(peer->paths[i]);
         free(peer);
@@ -80,7 +82,7 @@ static bool better(const struct path *a, const struct path *b)
     return a->rail->card->megabits > b->rail->card->megabits;
 }
 
-static void choose_main(struct net_peer *peer)
+void net_peer_choose_main(struct net_peer *peer)
 {
     for (int i = 0; i < peer->path_count; i++) {
         struct path *path = peer->paths[i];
@@ -88,8 +90,15 @@ static void choose_main(struct net_peer *peer)
             (!peer->main || better(path, peer->main)))
             peer->main = path;
     }
-    if (peer->main)
-        peer->link.name = peer->main->rail->card->provider;
+    if (!peer->main)
+        return;
+    peer->link.name = peer->main->rail->card->provider;
+    peer->has_spare = false;
+    for (int i = 0; i < peer->path_count; i++) {
+        const struct path *path = peer->paths[i];
+        peer->has_spare |= path != peer->main && path->rail->tier == peer->main->rail->tier &&
+                           path->state != PATH_ABANDONED;
+    }
 }
 
 static void log_path(const struct path *path)
@@ -103,13 +112,13 @@ static void log_path(const struct path *path)
     free(to);
 }
 
-static void path_came_up(struct path *path)
+void path_came_up(struct path *path)
 {
     path->state = PATH_UP;
     path->rail->in_use = true;
     if (!path->peer->main)
         path->peer->reached_at = watch_now();
-    choose_main(path->peer);
+    net_peer_choose_main(path->peer);
     log_path(path);
 }
 
@@ -124,8 +133,9 @@ static COLD void note_path(struct net_peer *peer, struct rail *rail,
     }
     if (!path)
         return;
-    if (path->state != PATH_UP)
+    if (path->state != PATH_UP && (path->state != PATH_FAILED || !peer->main))
         path_came_up(path);
+    peer->in_doubt |= header->kind == FRAME_DOUBT;
     if (header->kind == FRAME_PONG) {
         path->pong_at = watch_now();
         peer->seems_stopped = false;
@@ -137,11 +147,13 @@ static COLD void note_path(struct net_peer *peer, struct rail *rail,
 void net_peer_heard(struct net_peer *peer, struct rail *rail, const struct wire_header *header,
                     size_t bytes)
 {
-    if (unlikely(!peer->main || header->kind == FRAME_PING || header->kind == FRAME_PONG))
+    if (unlikely(!peer->main || (header->kind != FRAME_PACKETS && header->kind != FRAME_ACK)))
         note_path(peer, rail, header, bytes);
     if (wire_after(header->received, peer->confirmed) && peer->main) {
         peer->confirmed = header->received;
         peer->main->advanced = true;
+        if (!list_empty(&peer->kept))
+            kept_release(peer);
     }
     if (wire_after(header->delivered, peer->cleared))
         peer->cleared = header->delivered;
@@ -162,7 +174,7 @@ void path_refused(struct path *path, int result)
     struct net_peer *peer = path->peer;
     if (result == -FI_EAGAIN) {
         net.retry_at = MIN(net.retry_at, clock_now() + RETRY_DELAY);
-    } else if (!peer->fault.path) {
+    } else if (!peer->fault.path && path->state != PATH_FAILED) {
         peer->fault.path = path;
         peer->fault.error = result;
         peer->fault.at = watch_now();
@@ -183,7 +195,7 @@ static int resolve(struct path *path)
     return count < 0 ? count : -FI_EADDRNOTAVAIL;
 }
 
-static bool send_signal(struct path *path, enum frame_kind kind)
+bool path_signal(struct path *path, enum frame_kind kind)
 {
     struct frame *frame = frame_take();
     if (kind == FRAME_PING) {
@@ -191,9 +203,9 @@ static bool send_signal(struct path *path, enum frame_kind kind)
                path->rail->card->address_bytes);
         frame->bytes += path->rail->card->address_bytes;
     }
-    int result = resolve(path);
+    int result = path->rail->endpoint ? resolve(path) : -FI_ESHUTDOWN;
     if (result == 0)
-        result = frame_send(frame, path, kind);
+        result = frame_send(frame, path, kind, 0);
     if (result == 0)
         return true;
     frame_give(frame);
@@ -209,19 +221,28 @@ static bool send_signal(struct path *path, enum frame_kind kind)
 static bool advance_path(struct path *path)
 {
     if (path->owes_pong)
-        path->owes_pong = !send_signal(path, FRAME_PONG);
+        path->owes_pong = !path_signal(path, FRAME_PONG) && path->state != PATH_FAILED;
     if (path->owes_ping) {
         int64_t now = clock_now();
         if (now >= path->ping_at) {
             int64_t age = now - path->probed_at;
             bool dispensable = path->state != PATH_UP && path->peer->main && age > EAGER_PROBING;
-            path->owes_ping = !send_signal(path, FRAME_PING) && !dispensable;
+            path->owes_ping = !path_signal(path, FRAME_PING) && !dispensable;
             path->ping_at = now + MIN(age / 8, LONGEST_PING_DELAY);
         }
         if (path->owes_ping)
             net.retry_at = MIN(net.retry_at, MAX(path->ping_at, now + RETRY_DELAY));
     }
     return path->owes_ping || path->owes_pong;
+}
+
+/* Nobody confirms an acknowledgement, so it takes the path that is known to work. */
+static struct path *path_for_ack(const struct net_peer *peer)
+{
+    for (int i = 0; i < peer->path_count; i++)
+        if (peer->paths[i]->remote_rail == peer->ack_rail && peer->paths[i]->state == PATH_UP)
+            return peer->paths[i];
+    return peer->main;
 }
 
 bool net_peers_advance(void)
@@ -234,11 +255,13 @@ bool net_peers_advance(void)
         bool owes = false;
         for (int i = 0; i < peer->path_count; i++)
             owes |= advance_path(peer->paths[i]);
+        if (unlikely(peer->repeat))
+            posted |= kept_repeat(peer);
         posted |= outgoing_flush(peer);
         posted |= fetch_advance(peer);
         if (incoming_owes_ack(peer) && peer->main)
-            owes |= !send_signal(peer->main, FRAME_ACK);
-        if (!owes && !peer->outgoing_count && list_empty(&peer->fetches))
+            owes |= !path_signal(path_for_ack(peer), FRAME_ACK);
+        if (!owes && !peer->repeat && !peer->outgoing_count && list_empty(&peer->fetches))
             list_remove(link);
     }
     return posted;
@@ -301,7 +324,7 @@ enum status net_peer_connect(int rank, struct link **link)
         log_path(peer->paths[i]);
     }
     peer->main = NULL;
-    choose_main(peer);
+    net_peer_choose_main(peer);
     watch_connect(peer, &theirs);
     net_peers_advance();
     *link = &peer->link;

@@ -153,6 +153,7 @@ void rail_stop(struct rail *rail)
 {
     CLOSE(rail->reader);
     CLOSE(rail->endpoint);
+    rail->fd = -1;
 }
 
 void rail_close(struct rail *rail)

@@ -26,7 +26,7 @@ struct rail {
     struct fid_wait *wait_set;
     struct fid_cq *queue;
     struct fid_av *addresses;
-    struct fid_ep *endpoint;
+    struct fid_ep *endpoint; /* NULL once stopped, and the queue is then read no more */
     /* On sockets, reads can have an endpoint, and so connections, of their own. Otherwise a request
      * to read would queue behind our answer to the peer's, and the two directions would take turns.
      */

@@ -12,7 +12,6 @@
 #define SECONDS(count) ((int64_t)(count)*SECOND)
 
 enum {
-    ROUND = 250 * MILLISECOND,
     FALLBACK_SECONDS_WITHOUT_TIMEOUT = 5,
     /* A broken connection mostly means that the peer died, and the launcher knows better why. */
     FAULT_SECONDS = 3,
@@ -34,7 +33,8 @@ static int64_t timeout(void)
     return SECONDS(params.net_timeout ? MIN(params.net_timeout, LONGEST_TIMEOUT) : LONGEST_TIMEOUT);
 }
 
-/* How long the best provider has to itself, and how much longer before its silence is reported. */
+/* How long the best provider has to itself, and how much longer before its silence is reported. A
+ * rail that is silent for as long, while another answers, has failed. */
 static int64_t fallback_delay(void)
 {
     return params.net_timeout ? timeout() / 6 : SECONDS(FALLBACK_SECONDS_WITHOUT_TIMEOUT);
@@ -101,8 +101,7 @@ void watch_connect(struct net_peer *peer, const struct card *theirs)
     check_verbs_used(peer, theirs);
 }
 
-/* The caller frees the text. */
-static char *describe(const struct path *path, const char *outcome)
+char *path_describe(const struct path *path, const char *outcome)
 {
     char *from = card_describe_rail(path->rail->card), *to = card_describe_rail(&path->remote);
     if (!outcome)
@@ -120,7 +119,7 @@ static void check_best_answered(const struct net_peer *peer)
     if (!peer->link.btl || !peer->main || best->rail->tier == peer->main->rail->tier)
         return;
     fell_back = true;
-    char *cause = describe(best, NULL);
+    char *cause = path_describe(best, NULL);
     warn_slower(peer, best->rail->card->provider, cause);
     free(cause);
 }
@@ -145,7 +144,7 @@ static void judge(struct net_peer *peer, const struct path *late)
             port_open |= !error;
             late_port_shut |= error && path == late;
         }
-        char *line = describe(path, outcome);
+        char *line = path_describe(path, outcome);
         size_t used = strlen(tried);
         snprintf(tried + used, sizeof tried - used, "\n  %s", line);
         free(line);
@@ -169,9 +168,9 @@ static void ping_all(struct net_peer *peer)
             path_ping(peer->paths[i]);
 }
 
-static bool each_second(int64_t since)
+bool watch_each_second(int64_t since)
 {
-    return (now - since) / SECOND != (now - since - ROUND) / SECOND;
+    return (now - since) / SECOND != (now - since - WATCH_ROUND) / SECOND;
 }
 
 /* Memory cannot be unreachable, and the launcher notices a death. */
@@ -207,18 +206,26 @@ static void watch_probed(struct path *path)
     }
     path->state = PATH_ABANDONED;
     path->owes_ping = false;
-    char *text = describe(path, NULL);
+    net_peer_choose_main(peer);
+    char *text = path_describe(path, NULL);
     log_info("rank %d is not reached by %s", peer->link.peer, text);
     free(text);
+}
+
+bool path_is_stuck(const struct path *path)
+{
+    const struct net_peer *peer = path->peer;
+    bool unsent = peer->outgoing_count && peer->sent - peer->cleared < WINDOW_FRAMES;
+    return (path == peer->main && (unsent || peer->sent != peer->confirmed)) ||
+           (path->reads_refused && !list_empty(&peer->fetches));
 }
 
 static void watch_up(struct path *path)
 {
     struct net_peer *peer = path->peer;
-    bool unsent = peer->outgoing_count && peer->sent - peer->cleared < WINDOW_FRAMES;
-    bool stuck = (path == peer->main && (unsent || peer->sent != peer->confirmed)) ||
-                 (path->reads_refused && !list_empty(&peer->fetches));
-    bool owed = stuck || path->reads;
+    bool stuck = path_is_stuck(path);
+    /* The acknowledgement that opens a full window can be lost too. */
+    bool owed = stuck || path->reads || (path == peer->main && peer->outgoing_count);
     /* A read on a crowded network may be slow. An answer shows that it is no more than that. */
     path->advanced |= !stuck && path->pong_at >= path->waiting_since;
     if (!owed || path->advanced || path->waiting_since == NEVER)
@@ -230,9 +237,9 @@ static void watch_up(struct path *path)
     if (waited >= timeout()) {
         judge(peer, path);
         path->waiting_since = now;
-    } else if (waited >= timeout() / 2 && waited - ROUND < timeout() / 2) {
+    } else if (waited >= timeout() / 2 && waited - WATCH_ROUND < timeout() / 2) {
         ping_all(peer); /* to tell a dead path from a stopped peer */
-    } else if (waited > 0 && each_second(path->waiting_since)) {
+    } else if (waited > 0 && watch_each_second(path->waiting_since)) {
         path_ping(path);
     }
 }
@@ -242,7 +249,7 @@ static void watch_peer(struct net_peer *peer)
     if (peer->fault.path && now - peer->fault.at >= SECONDS(FAULT_SECONDS))
         die("lost the connection to rank %d (%s).\n  %s", peer->link.peer,
             boot_host_name(peer->link.peer),
-            describe(peer->fault.path, library_error(peer->fault.error)));
+            path_describe(peer->fault.path, library_error(peer->fault.error)));
     if (!peer->link.btl || peer->fault.path)
         return;
     if (!peer->main) {
@@ -257,14 +264,20 @@ static void watch_peer(struct net_peer *peer)
     }
 }
 
-void watch_peers(void)
+bool watch_peers(void)
 {
-    if (clock_now() - last_round < ROUND)
-        return;
-    now += ROUND;
-    LIST_FOR_EACH (link, &net.known)
-        watch_peer(CONTAINER_OF(link, struct net_peer, known));
-    last_round = MAX(last_round + ROUND, clock_now() - ROUND);
+    if (clock_now() - last_round < WATCH_ROUND)
+        return false;
+    now += WATCH_ROUND;
+    bool failed = false;
+    LIST_FOR_EACH (link, &net.known) {
+        struct net_peer *peer = CONTAINER_OF(link, struct net_peer, known);
+        if (peer->has_spare && peer->link.btl)
+            failed |= failover_watch(peer, fallback_delay());
+        watch_peer(peer);
+    }
+    last_round = MAX(last_round + WATCH_ROUND, clock_now() - WATCH_ROUND);
+    return failed;
 }
 
 /* A job may end before the watch has given up on the better path. */

@@ -24,6 +24,7 @@ static bool body_fits_kind(const struct wire_header *header, size_t bytes)
     case FRAME_PING:
         return body > 0 && body <= MAX_ADDRESS;
     case FRAME_ACK:
+    case FRAME_DOUBT:
     case FRAME_PONG:
         return body == 0;
     default:

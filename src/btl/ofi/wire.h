@@ -7,13 +7,14 @@
 #include "base/compiler.h"
 
 /* Raise it with any change to frames, to cards, or to the packets of the layer above. */
-enum { WIRE_VERSION = 1 };
+enum { WIRE_VERSION = 2 };
 
 enum { MAX_ADDRESS = 96 };
 
 enum frame_kind {
     FRAME_PACKETS, /* then packets: each a 64-bit length and its bytes, padded to a multiple of 8 */
     FRAME_ACK,     /* only the header's counts */
+    FRAME_DOUBT,   /* some path between the two ranks seems to have failed */
     FRAME_PING,    /* then the sender's address, so that the answer needs no look-up */
     FRAME_PONG,
 };
