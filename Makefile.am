@@ -52,6 +52,7 @@ include src/datatype/Makefile.inc
 include src/btl/Makefile.inc
 include src/btl/ofi/Makefile.inc
 include src/launcher/Makefile.inc
+include src/sentry/Makefile.inc
 include src/pml/Makefile.inc
 include src/coll/Makefile.inc
 include src/coll/direct/Makefile.inc

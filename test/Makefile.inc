@@ -17,6 +17,7 @@ include test/bundle/Makefile.inc
 include test/datatype/Makefile.inc
 include test/btl/Makefile.inc
 include test/launcher/Makefile.inc
+include test/sentry/Makefile.inc
 include test/pml/Makefile.inc
 include test/coll/Makefile.inc
 include test/comm/Makefile.inc

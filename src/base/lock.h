@@ -23,7 +23,6 @@ void lock_enable(bool biased);
 
 void lock_acquire_mutex(void);
 void lock_release_mutex(void);
-void lock_give_way(void);
 
 static inline void *lock_self(void)
 {
@@ -50,12 +49,13 @@ static inline void lock_release(void)
         lock_release_mutex();
 }
 
-/* Lets any thread that wants the lock have it first. */
-static inline void lock_share(void)
+static inline bool lock_is_wanted(void)
 {
-    if (unlikely(atomic_load_explicit(&lock_contenders, memory_order_relaxed)))
-        lock_give_way();
+    return atomic_load_explicit(&lock_contenders, memory_order_relaxed);
 }
+
+/* Lets any thread that wants the lock have it first. */
+void lock_give_way(void);
 
 /* Sleeps without the lock until `condition` is signalled or `nanoseconds` pass. Another thread must
  * have had the lock before. */

@@ -29,6 +29,9 @@ extern INTERNAL struct params params;
 /* The choices `auto|never|always`. */
 enum { WHEN_AUTO, WHEN_NEVER, WHEN_ALWAYS };
 
+/* Those of PLAIT_DEADLOCK. */
+enum { DEADLOCK_ENDS, DEADLOCK_IS_REPORTED };
+
 /* Fills `params` from the environment. An unset or empty variable takes its value from the tuning
  * file, or else its default. */
 enum status params_load(void);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 enum status thread_start(pthread_t *id, const char *name, void *(*run)(void *))
 {
@@ -14,4 +15,15 @@ enum status thread_start(pthread_t *id, const char *name, void *(*run)(void *))
         return fail(ERR_OTHER, "cannot start the thread %s: %s", name, strerror(error));
     pthread_setname_np(*id, name);
     return OK;
+}
+
+enum status thread_adopting(enum status (*work)(void))
+{
+    char name[16];
+    if (prctl(PR_GET_NAME, name) != 0)
+        return work();
+    prctl(PR_SET_NAME, THREAD_PREFIX "library");
+    enum status status = work();
+    prctl(PR_SET_NAME, name);
+    return status;
 }

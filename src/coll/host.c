@@ -86,8 +86,9 @@ static enum status start_again(struct request *request)
     return run_start(request);
 }
 
-static const struct request_kind once = {.destroy = destroy};
-static const struct request_kind repeated = {.destroy = destroy, .start = start_again};
+static const struct request_kind once = {.destroy = destroy, .describe = run_describe};
+static const struct request_kind repeated = {
+    .destroy = destroy, .start = start_again, .describe = run_describe};
 
 /* Moves a side's blocks to `room`, and returns the end of them. */
 static struct buffer *keep_blocks(struct coll_side *side, int count, struct buffer *room)

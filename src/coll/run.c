@@ -1,8 +1,11 @@
 #include "coll/run.h"
 
+#include <stdio.h>
+
 #include "base/memory.h"
 #include "coll/scratch.h"
 #include "pml/pml.h"
+#include "pml/waits.h"
 
 /* A tag has room for so many tickets. No more calls than this may be in flight on one team. */
 enum { TICKETS = 1 << 25 };
@@ -285,6 +288,18 @@ static struct action *next_pending(const struct run *run, int *next)
             return action;
     }
     return NULL;
+}
+
+void run_describe(const struct request *request, struct wait *wait)
+{
+    const struct run *run = CONTAINER_OF(request, struct run, request);
+    if (!*wait->request.name) {
+        wait->request = (struct call){.context = request->team->context, .traits = CALL_ON_TEAM};
+        snprintf(wait->request.name, sizeof wait->request.name, "%s", coll_name(run->call.kind));
+    }
+    int next = 0;
+    for (const struct action *action; (action = next_pending(run, &next));)
+        wait_for_request(wait, action->message);
 }
 
 static void ask_peers(struct watch *watch)

@@ -61,3 +61,6 @@ enum status run_equip(struct run *run);
 
 /* Begins a round. */
 enum status run_start(struct request *request);
+
+/* For request_kind.describe. */
+void run_describe(const struct request *request, struct wait *wait);

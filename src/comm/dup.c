@@ -45,6 +45,7 @@ enum status comm_dup(struct comm *parent, struct comm **result)
 struct pending_dup {
     struct request request;
     struct comm *comm; /* NULL if it could not be made */
+    struct request *broadcast;
     uint64_t contexts[2];
 };
 
@@ -53,7 +54,13 @@ static void destroy_pending(struct request *request)
     free(CONTAINER_OF(request, struct pending_dup, request));
 }
 
-static const struct request_kind pending_dup_kind = {.destroy = destroy_pending};
+static void describe_pending(const struct request *request, struct wait *wait)
+{
+    request_describe(CONTAINER_OF(request, struct pending_dup, request)->broadcast, wait);
+}
+
+static const struct request_kind pending_dup_kind = {.destroy = destroy_pending,
+                                                     .describe = describe_pending};
 
 static void set_findable(struct comm *comm, bool findable)
 {
@@ -84,8 +91,7 @@ enum status comm_start_dup(struct comm *parent, struct comm **result, struct req
 {
     struct pending_dup *pending = memory_new(1, sizeof *pending);
     struct coll_call call = propose(parent, pending->contexts);
-    struct request *broadcast;
-    enum status status = coll_start(&call, &broadcast);
+    enum status status = coll_start(&call, &pending->broadcast);
     if (status != OK) {
         free(pending);
         return status;
@@ -103,6 +109,6 @@ enum status comm_start_dup(struct comm *parent, struct comm **result, struct req
         comm_free(comm);
         request_free(&pending->request);
     }
-    request_then(broadcast, contexts_arrived, pending);
+    request_then(pending->broadcast, contexts_arrived, pending);
     return status;
 }

@@ -12,6 +12,7 @@ mpirun_SOURCES = $(LAUNCHER_PARSERS) src/launcher/main.c \
     src/launcher/control.c src/launcher/control.h \
     src/launcher/daemon.c src/launcher/daemon.h \
     src/launcher/guardian.c src/launcher/guardian.h \
+    src/launcher/inquiry.c src/launcher/inquiry.h \
     src/launcher/link.c src/launcher/link.h \
     src/launcher/loop.c src/launcher/loop.h \
     src/launcher/options.c src/launcher/options.h \

@@ -10,9 +10,11 @@
 #include "base/memory.h"
 #include "launcher/console.h"
 #include "launcher/daemon.h"
+#include "launcher/inquiry.h"
 #include "launcher/loop.h"
 #include "launcher/survival.h"
 #include "launcher/tree.h"
+#include "record/summary.h"
 
 enum { TIMED_OUT = 124 }; /* as timeout(1) has it */
 
@@ -82,11 +84,22 @@ static bool end_by_signal(int signal, const char *receiver)
     return true;
 }
 
+/* There is nothing to tell of a program that does not use MPI. */
+static void end_late_job(const struct census *census)
+{
+    bool telling = false;
+    for (int rank = 0; rank < census->size; rank++)
+        telling |= !census->views[rank] || census->views[rank]->record.is.phase <= RANK_RUNNING;
+    char *heading = text_format("the job timed out after %g s", control.options->timeout);
+    end_job(TIMED_OUT, telling ? summary_text(heading, census, NULL) : text_clone(heading));
+    free(heading);
+}
+
 static void time_is_up(void *unused)
 {
     (void)unused;
     control.hurried = true;
-    end_job(TIMED_OUT, text_format("the job timed out after %g s", control.options->timeout));
+    inquiry_start(end_late_job);
 }
 
 static void on_signal(int signal)
@@ -177,6 +190,8 @@ static void from_daemons(const struct message *message)
         console_warn(message);
     else if (kind == MESSAGE_HUNGRY)
         console_feed();
+    else if (kind == MESSAGE_QUESTION || kind == MESSAGE_VIEWS)
+        inquiry_from_below(message);
     else if (kind == MESSAGE_FENCE)
         join_fence(message);
     else if ((kind == MESSAGE_JOINED || kind == MESSAGE_LEFT) && of_rank)
@@ -268,6 +283,7 @@ int control_run(const struct plan *plan, const struct options *options)
     if (guardian)
         tree_adopt(guardian, socket);
     tree_launch(plan->first_is_local, plan->hosts.count);
+    inquiry_open_desk(plan, AT_MPIRUN, inquiry_from_below);
 
     while (!tree_ended())
         loop_turn();

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "launcher/guardian.h"
+#include "launcher/inquiry.h"
 #include "launcher/link.h"
 #include "launcher/ranks.h"
 #include "launcher/server.h"
@@ -76,6 +77,7 @@ static enum status start(int host, int end)
     streams_init(&self.plan, send_up);
     tree_init(&self.plan, send_up);
     tree_launch(host + 1, end);
+    inquiry_open_desk(&self.plan, host, send_up);
     if (!self.folder)
         return fail(ERR_OTHER, "cannot make a folder in $TMPDIR, /tmp, /dev/shm or /var/tmp: %s",
                     strerror(self.folder_error));
@@ -125,6 +127,8 @@ static void from_parent(struct link *link, const struct message *message)
         streams_input(message->body, message->bytes);
     } else if (message->kind == MESSAGE_CREDIT && ours) {
         streams_credit(message->value);
+    } else if (message->kind == MESSAGE_ROLL_CALL || (message->kind == MESSAGE_CENSUS && ours)) {
+        inquiry_from_above(message);
     }
 }
 

@@ -290,6 +290,18 @@ void ranks_kill(int number)
             signal_rank(&ranks.all[i], SIGKILL);
 }
 
+void ranks_outside_mpi(void (*visit)(void *context, int rank, pid_t pid, enum rank_phase phase),
+                       void *context)
+{
+    for (const struct rank *rank = ranks.all; rank < ranks.all + ranks.count; rank++) {
+        if (rank < ranks.all + ranks.started && !rank->pid)
+            visit(context, rank->number, 0, RANK_EXITED);
+        else if (!rank->inside)
+            visit(context, rank->number, rank->pid,
+                  rank->joins ? RANK_FINALIZED : RANK_BEFORE_INIT);
+    }
+}
+
 void ranks_cancel(void)
 {
     ranks.cancelled = true;

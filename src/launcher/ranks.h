@@ -5,6 +5,7 @@
 
 #include "launcher/plan.h"
 #include "launcher/wire.h"
+#include "record/record.h"
 
 /* Starts the PMIx server, and sets the loop to start the ranks. `reap` must call ranks_reaped for
  * every child process that has ended. */
@@ -18,6 +19,10 @@ void ranks_signal(int signal);
 
 /* Does nothing unless the rank is of this host. */
 void ranks_kill(int number);
+
+/* Calls `visit` for each rank that is not between MPI_Init and MPI_Finalize. */
+void ranks_outside_mpi(void (*visit)(void *context, int rank, pid_t pid, enum rank_phase phase),
+                       void *context);
 
 /* Starts no more ranks. */
 void ranks_cancel(void);

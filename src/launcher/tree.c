@@ -197,7 +197,8 @@ void tree_launch(int first, int end)
 
 void tree_send(const struct message *message)
 {
-    bool for_one = message->kind == MESSAGE_INPUT || message->kind == MESSAGE_CREDIT;
+    bool for_one = message->kind == MESSAGE_INPUT || message->kind == MESSAGE_CREDIT ||
+                   message->kind == MESSAGE_CENSUS;
     tree.ending |= message->kind == MESSAGE_END;
     for (int i = 0; i < tree.count; i++) {
         struct child *child = &tree.children[i];

@@ -10,14 +10,16 @@
 /* Each line gives the meaning of subject, value and body. */
 enum message_kind {
     /* From mpirun to every daemon. */
-    MESSAGE_SIGNAL,   /* whether the job is to end by it, a signal for the ranks */
-    MESSAGE_RELEASE,  /* -, -, what all hosts brought to the fence */
-    MESSAGE_END,      /* -, milliseconds from SIGTERM to SIGKILL */
-    MESSAGE_LOST,     /* -, -, all ranks lost so far, as an array of int */
-    MESSAGE_KILL,     /* a rank */
-    MESSAGE_ALL_LEFT, /* every rank is in MPI_Finalize, or lost */
+    MESSAGE_SIGNAL,    /* whether the job is to end by it, a signal for the ranks */
+    MESSAGE_RELEASE,   /* -, -, what all hosts brought to the fence */
+    MESSAGE_END,       /* -, milliseconds from SIGTERM to SIGKILL */
+    MESSAGE_LOST,      /* -, -, all ranks lost so far, as an array of int */
+    MESSAGE_KILL,      /* a rank */
+    MESSAGE_ALL_LEFT,  /* every rank is in MPI_Finalize, or lost */
+    MESSAGE_ROLL_CALL, /* its number, whether to stamp the records */
 
     /* From mpirun to one daemon. */
+    MESSAGE_CENSUS, /* host, -, the views that its desk has asked for */
     MESSAGE_INPUT,  /* host, -, bytes for rank 0, or none at the end of the input */
     MESSAGE_CREDIT, /* host, bytes of its output that mpirun has passed on */
 
@@ -37,6 +39,8 @@ enum message_kind {
     MESSAGE_READY,      /* rank; this and the next two are as in base/survival.h */
     MESSAGE_LEAVING,    /* rank */
     MESSAGE_ACCUSATION, /* rank, the rank that it cannot reach, the details */
+    MESSAGE_QUESTION,   /* host, whether to stamp the records: its desk wants a census */
+    MESSAGE_VIEWS,      /* the roll call's number, -, those of this host's ranks */
 
     /* Between neighbours in the tree. */
     MESSAGE_PLAN, /* the daemon's host, one past the last host below it, the plan */

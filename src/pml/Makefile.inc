@@ -13,7 +13,8 @@ libcore_la_SOURCES += \
     src/pml/matched.h src/pml/receive.c src/pml/receive.h src/pml/rendezvous.c \
     src/pml/request.c src/pml/request.h \
     src/pml/send.c src/pml/send.h \
-    src/pml/team.c src/pml/team.h
+    src/pml/team.c src/pml/team.h \
+    src/pml/waits.c src/pml/waits.h
 libcore_la_SOURCES += src/pml/passage.h src/pml/relay.h
 if HAVE_CUDA
 libcore_la_SOURCES += src/pml/passage.c src/pml/relay.c

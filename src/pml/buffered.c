@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 /* How often a send that finds no room polls for news of earlier messages before it gives up. */
 enum { POLLS_FOR_ROOM = 256 };
@@ -21,6 +22,7 @@ struct entry {
 struct copy {
     struct entry entry;
     struct send_pool *pool;
+    struct request *send;
     size_t bytes;
     char data[];
 };
@@ -28,6 +30,7 @@ struct copy {
 struct flush {
     struct request request;
     struct entry entry;
+    const struct send_pool *pool;
 };
 
 struct send_pool *process_send_pool;
@@ -75,13 +78,21 @@ static enum status flush_cancel(struct request *request)
     return OK;
 }
 
+static void flush_describe(const struct request *request, struct wait *wait)
+{
+    const struct send_pool *pool = CONTAINER_OF(request, struct flush, request)->pool;
+    wait_for_request(wait, CONTAINER_OF(pool->entries.next, struct copy, entry.link)->send);
+}
+
 struct request *send_pool_flush(struct send_pool *pool, struct team *team)
 {
-    static const struct request_kind kind = {.destroy = flush_destroy, .cancel = flush_cancel};
+    static const struct request_kind kind = {
+        .destroy = flush_destroy, .cancel = flush_cancel, .describe = flush_describe};
     if (!pool || list_empty(&pool->entries))
         return NULL;
     struct flush *flush = memory_new(1, sizeof *flush);
     request_init(&flush->request, &kind, team);
+    flush->pool = pool;
     flush->entry.flush = &flush->request;
     list_append(&pool->entries, &flush->entry.link);
     return &flush->request;
@@ -151,6 +162,7 @@ enum status buffered_send(struct send_pool *const *slot, const struct buffer *bu
         free(copy);
         return OK;
     }
+    copy->send = send;
     pool->used += bytes;
     list_append(&pool->entries, &copy->entry.link);
     request_then(send, copy_sent, copy);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 struct compound {
     struct request request;
@@ -90,6 +91,15 @@ static enum status compound_hindered(const struct request *request)
     return receive ? request_hindered(receive) : OK;
 }
 
+static void compound_describe(const struct request *request, struct wait *wait)
+{
+    const struct compound *compound = CONTAINER_OF(request, struct compound, request);
+    if (compound->receive)
+        wait_for_request(wait, compound->receive);
+    if (compound->send)
+        wait_for_request(wait, compound->send);
+}
+
 static void compound_destroy(struct request *request)
 {
     struct compound *compound = CONTAINER_OF(request, struct compound, request);
@@ -99,8 +109,10 @@ static void compound_destroy(struct request *request)
 
 enum status exchange_start(const struct exchange *exchange, struct request **request)
 {
-    static const struct request_kind kind = {
-        .destroy = compound_destroy, .cancel = compound_cancel, .hindered = compound_hindered};
+    static const struct request_kind kind = {.destroy = compound_destroy,
+                                             .cancel = compound_cancel,
+                                             .hindered = compound_hindered,
+                                             .describe = compound_describe};
     struct request *send;
     void *copy;
     TRY(start_send(exchange, &send, &copy));

@@ -42,6 +42,13 @@ static void note_all_have_left(void)
     progress_interrupt();
 }
 
+static void describe_leaving(const void *unused UNUSED, struct wait *wait)
+{
+    struct roster all = {.size = job.size, .stride = 1};
+    wait_for_rank(wait, &(struct team){.partners = &all}, ANY_SOURCE, false);
+    wait->leaving = true;
+}
+
 /* A peer that only now appears has had nothing from us but answers, and needs no farewell. */
 enum status farewell_to_all(void)
 {
@@ -56,12 +63,13 @@ enum status farewell_to_all(void)
         if (peers[id]->said_farewell)
             say(peers[id], PACKET_PARTED);
     }
-    for (struct waiter waiter = {0}; unanswered || !sends_are_finished();)
+    for (struct waiter waiter = {.describe = describe_leaving};
+         unanswered || !sends_are_finished();)
         progress_wait(&waiter);
     if (WITH_CUDA)
         relays_unmap();
     TRY(boot_barrier(note_all_have_left));
-    for (struct waiter waiter = {.patient = true};
+    for (struct waiter waiter = {.describe = describe_leaving, .patient = true};
          !atomic_load(&all_have_left) || !receives_are_finished();)
         progress_wait(&waiter);
     return OK;

@@ -20,10 +20,11 @@ void helper_summon(struct task *task)
 static void *help(void *unused)
 {
     runtime_lock();
-    for (struct waiter waiter = {0}; running; progress_wait(&waiter)) {
+    for (struct waiter waiter = {.unseen = true}; running; progress_wait(&waiter)) {
         if (atomic_load(&summons)) {
             progress_schedule(atomic_exchange(&summons, NULL));
-            waiter = (struct waiter){0};
+            waiter =
+                (struct waiter){.unseen = true, .began = waiter.began, .look_at = waiter.look_at};
         }
         waiter.patient = helper_clients == 0;
     }

@@ -114,6 +114,13 @@ void match_visit(void (*visit)(struct unexpected *message))
     free(messages);
 }
 
+void match_visit_posted(void (*visit)(const struct posted *receive, void *context), void *context)
+{
+    for (size_t i = 0; i < matching.posted.size; i++)
+        LIST_FOR_EACH (link, &matching.posted.chains[i])
+            visit(CONTAINER_OF(link, struct posted, entry.link), context);
+}
+
 void match_cull(bool (*is_doomed)(const struct posted *receive), struct list *doomed)
 {
     for (size_t i = 0; i < matching.posted.size; i++) {

@@ -40,6 +40,8 @@ void match_finalize(void);
 /* Calls `visit` on each unexpected message. It may drop that message. */
 void match_visit(void (*visit)(struct unexpected *message));
 
+void match_visit_posted(void (*visit)(const struct posted *receive, void *context), void *context);
+
 /* Takes out each posted receive for which `is_doomed` holds, and appends it to `doomed`. */
 void match_cull(bool (*is_doomed)(const struct posted *receive), struct list *doomed);
 

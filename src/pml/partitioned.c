@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "pml/compound.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 struct greeting {
     uint64_t context;
@@ -320,6 +321,13 @@ enum status partitioned_arrived(struct request *request, int partition, bool *ar
     return OK;
 }
 
-static const struct request_kind send_kind = {.destroy = partitioned_destroy, .start = send_start};
-static const struct request_kind receive_kind = {.destroy = partitioned_destroy,
-                                                 .start = receive_start};
+static void partitioned_describe(const struct request *request, struct wait *wait)
+{
+    const struct partitioned *self = CONTAINER_OF(request, struct partitioned, request);
+    wait_for_rank(wait, request->team, self->rank, true);
+}
+
+static const struct request_kind send_kind = {
+    .destroy = partitioned_destroy, .start = send_start, .describe = partitioned_describe};
+static const struct request_kind receive_kind = {
+    .destroy = partitioned_destroy, .describe = partitioned_describe, .start = receive_start};

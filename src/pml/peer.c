@@ -15,7 +15,7 @@ struct stored_packet {
     struct parcel parcel;
     struct peer *peer;
     size_t bytes;
-    char packet[];
+    _Alignas(struct header) char packet[];
 };
 
 void peers_init(void)
@@ -87,6 +87,14 @@ void peer_enqueue(struct peer *peer, struct list *list, struct parcel *parcel)
     progress_wake();
 }
 
+static void commit_control(struct link *link, const struct header *header, size_t bytes)
+{
+    if (packet_is_counted(header))
+        peer_commit(link, bytes, false);
+    else
+        link_commit(link, bytes, false);
+}
+
 static bool push_stored(struct parcel *parcel)
 {
     struct stored_packet *stored = CONTAINER_OF(parcel, struct stored_packet, parcel);
@@ -94,7 +102,7 @@ static bool push_stored(struct parcel *parcel)
     if (!room)
         return false;
     memcpy(room, stored->packet, stored->bytes);
-    link_commit(stored->peer->link, stored->bytes, false);
+    commit_control(stored->peer->link, (const void *)stored->packet, stored->bytes);
     list_remove(&parcel->link);
     free(stored);
     return true;
@@ -112,7 +120,7 @@ void peer_post(struct peer *peer, const struct header *header, const void *body,
     void *room = peer_reserve(peer, bytes);
     if (room) {
         write_packet(room, header, body, bytes);
-        link_commit(peer->link, total, false);
+        commit_control(peer->link, header, total);
         return;
     }
     struct stored_packet *stored = memory_resize(NULL, 1, sizeof *stored + total);

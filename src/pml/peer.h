@@ -3,6 +3,8 @@
 
 #include "base/list.h"
 #include "btl/links.h"
+#include "pml/pml.h"
+#include "pml/waits.h"
 #include "pml/wire.h"
 
 /* Something that waits for room on a link. */
@@ -73,6 +75,19 @@ static inline struct header *peer_reserve(struct peer *peer, size_t body_bytes)
     if (unlikely(!list_empty(&peer->queue)))
         return NULL;
     return link_reserve(peer->link, sizeof(struct header) + body_bytes);
+}
+
+/* Idle ranks keep comparing their collectives, and that is no progress. */
+static inline bool packet_is_counted(const struct header *header)
+{
+    return header->kind != PACKET_NOTICE || header->number != NOTICE_MISMATCH;
+}
+
+static inline __attribute__((always_inline)) void peer_commit(struct link *link, size_t bytes,
+                                                              bool more)
+{
+    link_commit(link, bytes, more);
+    count_packet(&traffic[link->peer].sent);
 }
 
 void peer_return_credit(struct peer *peer);

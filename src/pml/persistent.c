@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "pml/compound.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 struct persistent {
     struct request request;
@@ -58,6 +59,11 @@ static enum status persistent_hindered(const struct request *request)
     return request_hindered(CONTAINER_OF(request, struct persistent, request)->round);
 }
 
+static void persistent_describe(const struct request *request, struct wait *wait)
+{
+    wait_for_request(wait, CONTAINER_OF(request, struct persistent, request)->round);
+}
+
 static void persistent_destroy(struct request *request)
 {
     struct persistent *self = persistent_of(request);
@@ -70,7 +76,8 @@ static struct request *persistent_new(struct persistent plan)
     static const struct request_kind kind = {.destroy = persistent_destroy,
                                              .cancel = persistent_cancel,
                                              .start = persistent_start,
-                                             .hindered = persistent_hindered};
+                                             .hindered = persistent_hindered,
+                                             .describe = persistent_describe};
     struct persistent *self = memory_clone(&plan, sizeof plan);
     request_init(&self->request, &kind, self->envelope.team);
     datatype_retain(self->buffer.type);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/param.h"
+#include "base/thread.h"
 #include "btl/choice.h"
 #include "config.h"
 #include "pml/failure.h"
@@ -12,6 +13,7 @@
 #include "pml/receive.h"
 #include "pml/relay.h"
 #include "pml/send.h"
+#include "sentry/sentry.h"
 
 #define SETTINGS_KEY "plait.settings"
 
@@ -39,6 +41,8 @@ static bool deliver(int peer, const void *packet, size_t bytes)
     if (unlikely(bytes < sizeof *header))
         peer_sent_nonsense(peer, &(struct header){0});
     bytes -= sizeof *header;
+    if (likely(packet_is_counted(header)))
+        count_packet(&traffic[peer].received);
     if (likely(header->kind == PACKET_EAGER))
         return receive_on_eager(peer, header, bytes);
     if (unlikely(failures.count) && peer_is_lost(peer))
@@ -120,15 +124,24 @@ static enum status exchange(const char *settings)
     return status;
 }
 
+static enum status open_links(void)
+{
+    return links_open(deliver);
+}
+
 enum status pml_init(bool threads)
 {
-    TRY(boot_init());
+    /* PMIx and libfabric start threads, which must not be taken for the application's. */
+    TRY(threads ? thread_adopting(boot_init) : boot_init());
     TRY(params_load());
-    TRY(links_open(deliver));
+    TRY(threads ? thread_adopting(open_links) : open_links());
+    TRY(sentry_start(threads));
     char *settings = shared_settings();
     enum status status = exchange(settings);
     free(settings);
     TRY(status);
+    sentry_joined();
+    waits_init();
     peers_init();
     match_init();
     failures_init();
@@ -142,6 +155,7 @@ enum status pml_finalize(void)
 {
     helper_stop();
     TRY(farewell_to_all());
+    sentry_stop();
     links_close();
     if (WITH_CUDA)
         relays_free();
@@ -149,6 +163,7 @@ enum status pml_finalize(void)
     sends_finalize();
     failures_finalize();
     peers_finalize();
+    waits_finalize();
     boot_finalize();
     progress_finalize(); /* last: until now, the barrier's callback may still be running */
     return OK;

@@ -9,6 +9,7 @@
 #include "boot/losses.h"
 #include "pml/failure.h"
 #include "pml/peer.h"
+#include "pml/waits.h"
 #include "topo/cpus.h"
 
 enum {
@@ -26,6 +27,7 @@ enum {
      * sleeps are bounded, and start short. */
     FIRST_NAP = 200 * MICROSECOND,
     LONGEST_NAP = 100 * MILLISECOND,
+    LOOK_INTERVAL = LONGEST_NAP * 9 / 10, /* so that there is one after each such nap */
 };
 
 int progress_sleepers;
@@ -186,9 +188,23 @@ static int64_t yield_time(void)
     return time;
 }
 
+static void look_if_due(struct waiter *waiter, int64_t now)
+{
+    if (now < waiter->look_at)
+        return;
+    if (waiter->began)
+        waits_look(waiter, now, !list_empty(&tasks) || !list_empty(&peer_backlog));
+    else
+        waiter->began = now;
+    waiter->look_at = now + LOOK_INTERVAL;
+}
+
 static __attribute__((noinline)) void rest(struct waiter *waiter)
 {
+    if (lock_enabled)
+        waits_step_aside();
     int64_t now = waiter->armed ? clock_now() : note_idle(); /* once armed, nothing may change */
+    look_if_due(waiter, now);
     if (!waiter->idle_since)
         waiter->idle_since = now;
     int64_t idle = now - waiter->idle_since;
@@ -201,19 +217,34 @@ static __attribute__((noinline)) void rest(struct waiter *waiter)
     } else {
         fall_asleep(waiter);
     }
+    waits_step_in();
+}
+
+static COLD void give_way(void)
+{
+    waits_step_aside();
+    lock_give_way();
+    waits_step_in();
+}
+
+static inline void share_lock(void)
+{
+    if (unlikely(lock_enabled) && unlikely(lock_is_wanted()))
+        give_way();
 }
 
 void progress_wait(struct waiter *waiter)
 {
     if (turn()) {
-        *waiter = (struct waiter){.patient = waiter->patient};
+        waiter->armed = false;
+        waiter->idle_polls = 0;
+        waiter->idle_since = waiter->nap = 0;
         progress_wake();
     } else if (waiter->idle_since || waiter->patient || has_spun(&waiter->idle_polls)) {
         rest(waiter);
         return;
     }
-    if (unlikely(lock_enabled))
-        lock_share();
+    share_lock();
 }
 
 void progress_test(void)
@@ -225,9 +256,9 @@ void progress_test(void)
     } else if (has_spun(&idle_polls)) {
         idle_polls = 0;
         yield(note_idle());
+        waits_step_in();
     }
-    if (unlikely(lock_enabled))
-        lock_share();
+    share_lock();
 }
 
 enum status progress_init(bool threads)

@@ -12,12 +12,21 @@
 #include "base/compiler.h"
 #include "base/list.h"
 
+struct wait;
+
 struct waiter {
+    /* Set by the caller, if at all. A wait that does not say whom it waits for (see waits.h) is
+     * never taken for part of a deadlock. */
+    void (*describe)(const void *subject, struct wait *wait);
+    const void *subject;
+    bool patient; /* sleep without spinning first */
+    bool unseen;  /* it is the library's own thread that waits */
+
+    bool armed; /* the next turn sleeps: last chance to ask a peer for a wake-up call */
     unsigned idle_polls;
     int64_t idle_since;
-    int64_t nap;  /* how long the next sleep may last */
-    bool armed;   /* the next turn sleeps: last chance to ask a peer for a wake-up call */
-    bool patient; /* set by the caller: sleep without spinning first */
+    int64_t nap; /* how long the next sleep may last */
+    int64_t began, look_at;
 };
 
 /* One turn of a waiting loop. */

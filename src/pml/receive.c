@@ -223,8 +223,29 @@ static enum status hindered(const struct request *request)
     return ERR_PROC_FAILED_PENDING;
 }
 
+static void describe(const struct request *request, struct wait *wait)
+{
+    const struct entry *entry = &((const struct receive *)request)->posted.entry;
+    const struct label *label = &entry->label;
+    if (list_empty(&entry->link))
+        wait_for_rank(wait, request->team, request->outcome.source, true);
+    else
+        wait_for_message(wait, request->team, label->context % LANES, label->source, label->tag,
+                         false);
+}
+
+static void describe_posted(const struct posted *posted, void *wait)
+{
+    describe(&CONTAINER_OF(posted, struct receive, posted)->request, wait);
+}
+
+void receives_describe(struct wait *wait)
+{
+    match_visit_posted(describe_posted, wait);
+}
+
 static const struct request_kind receive_kind = {
-    .destroy = destroy, .cancel = cancel, .hindered = hindered};
+    .destroy = destroy, .cancel = cancel, .hindered = hindered, .describe = describe};
 
 static inline struct receive *receive_new(const struct buffer *buffer, struct team *team)
 {

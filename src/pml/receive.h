@@ -19,4 +19,10 @@ void receives_end_failed(void);
 /* Whether no accepted offer still lacks data. */
 bool receives_are_finished(void);
 
+/* Whether no long message is in the middle of coming. */
+bool receives_are_at_rest(void);
+
+/* Adds those that are posted. */
+void receives_describe(struct wait *wait);
+
 void receives_finalize(void);

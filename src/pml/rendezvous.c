@@ -6,7 +6,7 @@
 #include "pml/receive.h"
 #include "pml/relay.h"
 
-static size_t open_streams;
+static size_t open_streams, open_gets;
 
 static bool finish_offer(struct receive *receive, struct peer *peer, uint64_t send)
 {
@@ -40,6 +40,7 @@ static void forget_passage(struct receive *receive)
 static void got(struct transfer *transfer)
 {
     struct receive *receive = CONTAINER_OF(transfer, struct receive, transfer);
+    open_gets--;
     if (WITH_CUDA && unlikely(transfer->passage)) {
         passage_flush(transfer->passage);
         forget_passage(receive);
@@ -67,8 +68,10 @@ static bool begin_get(struct receive *receive, uint64_t send, const struct regio
                                           .passage = passage,
                                           .from = *region,
                                           .done = got};
+    open_gets++;
     if (link->btl->get(link, &receive->transfer))
         return true;
+    open_gets--;
     forget_passage(receive);
     return false;
 }
@@ -147,4 +150,9 @@ void rendezvous_end_failed(void)
 bool receives_are_finished(void)
 {
     return open_streams == 0;
+}
+
+bool receives_are_at_rest(void)
+{
+    return open_streams == 0 && open_gets == 0;
 }

@@ -1,6 +1,7 @@
 #include "pml/request.h"
 
 #include "base/memory.h"
+#include "pml/waits.h"
 
 void request_set_failure(struct request *request, enum status status)
 {
@@ -43,6 +44,11 @@ void request_free(struct request *request)
     request->kind->destroy(request);
     if (team)
         team_release(team);
+}
+
+void request_describe(const void *request, struct wait *wait)
+{
+    wait_for_request(wait, request);
 }
 
 enum status request_finish(struct request *request)

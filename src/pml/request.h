@@ -29,6 +29,8 @@ struct request_kind {
     enum status (*start)(struct request *request);
     /* For request_hindered. NULL unless this kind may receive from ANY_SOURCE. */
     enum status (*hindered)(const struct request *request);
+    /* Says whom a request that is not done waits for: see waits.h. May be NULL. */
+    void (*describe)(const struct request *request, struct wait *wait);
 };
 
 struct request {
@@ -86,9 +88,11 @@ void request_then(struct request *request, void (*on_done)(struct request *reque
 /* Frees the request now if it is done, and otherwise when it is. */
 void request_free(struct request *request);
 
+void request_describe(const void *request, struct wait *wait);
+
 static inline void request_wait(const struct request *request)
 {
-    for (struct waiter waiter = {0}; !request->done;)
+    for (struct waiter waiter = {.describe = request_describe, .subject = request}; !request->done;)
         progress_wait(&waiter);
 }
 

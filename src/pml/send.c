@@ -5,6 +5,7 @@
 #include "pml/failure.h"
 #include "pml/passage.h"
 #include "pml/relay.h"
+#include "pml/waits.h"
 
 enum {
     /* A message is cut in about this many, where the link gains by it. Of 2 to 16, this did best.
@@ -92,7 +93,7 @@ static bool push_payload(struct parcel *parcel)
             *header = (struct header){.kind = send->next, .id = send->receive};
         }
         send->sent += bytes;
-        link_commit(link, sizeof *header + bytes, send->sent < send->bytes);
+        peer_commit(link, sizeof *header + bytes, send->sent < send->bytes);
     } while (send->sent < send->bytes && send->sent - began < BURST_BYTES);
     if (send->sent == send->bytes)
         complete(send);
@@ -131,7 +132,7 @@ static bool push_offer(struct parcel *parcel)
     unsigned flags = (send->exposed ? OFFER_EXPOSED : 0) |
                      (buffer_is_on_device(&send->buffer) ? OFFER_ON_DEVICE : 0);
     *header = (struct header){.kind = PACKET_OFFER, .number = flags, .label = send->label};
-    link_commit(send->peer->link, total, false);
+    peer_commit(send->peer->link, total, false);
     send->next = PACKET_ACCEPT;
     list_remove(&parcel->link);
     return true;
@@ -182,7 +183,14 @@ static void destroy(struct request *request)
     pool_give(&pool, request);
 }
 
-static const struct request_kind send_kind = {.destroy = destroy, .cancel = cancel};
+static void describe(const struct request *request, struct wait *wait)
+{
+    const struct label *label = &((const struct send *)request)->label;
+    wait_for_message(wait, request->team, label->context % LANES, label->target, label->tag, true);
+}
+
+static const struct request_kind send_kind = {
+    .destroy = destroy, .cancel = cancel, .describe = describe};
 
 static struct label label_for(const struct envelope *to)
 {
@@ -273,7 +281,7 @@ send_at_once(struct peer *peer, const struct buffer *buffer, const struct envelo
     peer->credit -= eager_cost(bytes);
     buffer_read(buffer, 0, header + 1, bytes);
     *header = (struct header){.kind = PACKET_EAGER, .number = bytes, .label = label_for(to)};
-    link_commit(peer->link, sizeof *header + bytes, false);
+    peer_commit(peer->link, sizeof *header + bytes, false);
     return true;
 }
 
@@ -325,6 +333,15 @@ void sends_end_failed(void)
             send->recalled = true;
             cancel(&send->request);
         }
+    }
+}
+
+void sends_describe(struct wait *wait)
+{
+    for (uint32_t index = 0; open_offers && index < handle_table.used; index++) {
+        const struct send *send = handle_find(HANDLE_SEND, handle_from_index(index));
+        if (send)
+            describe(&send->request, wait);
     }
 }
 

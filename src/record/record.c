@@ -23,14 +23,14 @@ static _Alignas(LARGEST_PAGE) union {
 } pages;
 extern struct record record __attribute__((alias("pages")));
 
-void (*_Atomic record_ask_device)(struct device_work *work);
-
 static int file = -1;
 
-enum status record_open(void)
+enum status record_open(const struct identity *is)
 {
     const char *slurm_job = getenv("SLURM_JOB_ID");
-    record.is = (struct identity){.layout = RECORD_LAYOUT, .pid = getpid()};
+    record.is = *is;
+    record.is.layout = RECORD_LAYOUT;
+    record.is.pid = getpid();
     snprintf(record.is.program, sizeof record.is.program, "%s", program_invocation_short_name);
     snprintf(record.is.slurm_job, sizeof record.is.slurm_job, "%s", slurm_job ? slurm_job : "");
     file = memfd_create(RECORD_FILE, MFD_CLOEXEC);
@@ -58,7 +58,7 @@ int record_file(void)
 const struct call *record_open_call(const struct record *of)
 {
     for (uint64_t age = 1; age <= MIN(of->call_count, RECORD_CALLS); age++) {
-        const struct call *call = &of->calls[(of->call_count - age) % RECORD_CALLS];
+        const struct call *call = record_call(of, age);
         if (!call->returned)
             return call;
     }
@@ -67,12 +67,15 @@ const struct call *record_open_call(const struct record *of)
 
 const struct call *record_last_call(const struct record *of)
 {
-    return of->call_count ? &of->calls[(of->call_count - 1) % RECORD_CALLS] : NULL;
+    return of->call_count ? record_call(of, 1) : NULL;
 }
 
 uint64_t record_progress(const struct record *of)
 {
-    return of->call_count - of->vain_calls + of->packets + of->sample.device.steps;
+    uint64_t progress = of->call_count - of->vain_calls + of->packets + of->device.steps;
+    for (int i = 0; i < RECORD_WAITS; i++)
+        progress += of->waiting[i].epoch;
+    return progress;
 }
 
 static PRINTF(2, 3) void add(struct call_text *to, const char *format, ...)

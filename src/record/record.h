@@ -1,6 +1,6 @@
 /* The record: what this process has called and what it waits for. It lies in a memfd, which its
- * user's other processes read through /proc (view.h), so it can be read while this one is stopped.
- * Times are those of clock_now. */
+ * user's other processes read through /proc (census.h), so it can be read while this one is
+ * stopped. Times are those of clock_now. */
 #pragma once
 
 #include <stdatomic.h>
@@ -15,7 +15,6 @@ enum {
     RECORD_CALLS = 16,
     RECORD_TEAM_NAMES = 8,
     RECORD_WAITS = 8, /* one for each thread that waits */
-    RECORD_LIBRARY_THREADS = 16,
     WAIT_TERMS = 20,
     LAUNCHER_RANK = -1,
 };
@@ -69,16 +68,12 @@ struct wait {
 
 /* What this process has put on a GPU's streams. */
 struct device_work {
-    bool pending;   /* some may yet run, with no further call: queued, or captured in a graph */
-    bool running;   /* `call` is known to be queued or under way */
-    uint64_t steps; /* changes whenever the device gets on */
-    char call[96];  /* the oldest that is unfinished: "ncclAllReduce #7" */
-    char waits[96]; /* optional: "rank 3" */
+    struct call call; /* the oldest that is unfinished, if `running` */
+    uint64_t steps;   /* changes whenever the device gets on */
+    uint8_t pending;  /* some may yet run, with no further call: queued, or captured in a graph */
+    uint8_t running;
+    uint8_t unused[6];
 };
-
-/* Set by whoever enqueues such work. It is called a few times a second on the sentry's thread,
- * without the runtime lock, and also by idle waits, with it. It must not block. */
-extern INTERNAL void (*_Atomic record_ask_device)(struct device_work *work);
 
 /* Packets to and from a peer, modulo 2^32. They follow the record in its file. */
 struct tally {
@@ -87,7 +82,7 @@ struct tally {
 };
 
 /* All but the first two are known only to mpirun, which stands in for a rank that has no record. */
-enum phase { RANK_STARTING, RANK_RUNNING, RANK_BEFORE_INIT, RANK_FINALIZED, RANK_EXITED };
+enum rank_phase { RANK_STARTING, RANK_RUNNING, RANK_BEFORE_INIT, RANK_FINALIZED, RANK_EXITED };
 
 struct identity {
     uint32_t layout; /* RECORD_LAYOUT */
@@ -95,17 +90,18 @@ struct identity {
     uint32_t phase;
     char job[64], host[64], program[16];
     char slurm_job[16];
-    char api[8];             /* "MPI" or "NCCL" */
-    struct socket_name desk; /* see desk.h */
-    uint8_t locked;          /* several threads may be in the runtime: see waits.c */
+    struct socket_name desk; /* of a launcher: see desk.h */
     uint8_t multiple;        /* any thread of the application may call at any time */
-    int32_t library_threads[RECORD_LIBRARY_THREADS]; /* those without a name of ours */
+    uint8_t survives;        /* the job outlives its ranks, so a revocation is to be expected */
 };
+
+enum stall_report { STALL_UNSEEN, STALL_CLAIMED, STALL_REPORTED };
 
 struct record {
     /* Written by each call (calls.h). */
     struct call calls[RECORD_CALLS];
     uint64_t call_count, vain_calls; /* the latter poll or are local */
+    uint64_t packets;                /* sent and received */
     struct team_name {
         uint64_t context;
         char name[40];
@@ -116,20 +112,18 @@ struct record {
     /* Written by the sentry, which samples the counts above: so calls need no clock. */
     struct sample {
         int64_t at, called_at, moved_at;
-        int64_t reported_at; /* when this rank last reported a stall, or 0 */
         uint64_t call_count, progress;
-        struct device_work device;
+        uint8_t stall; /* an enum stall_report */
     } sample;
 
-    /* Written by the rank that last looked at the whole job. */
-    struct stamp {
-        int64_t at, rank;
-    } stamp;
+    /* Written by whoever looks at the whole job on behalf of all: see sentry/sentry.c. */
+    int64_t stamped_at;
 
-    /* Written by idle waits, with the tallies, while `version` is odd. */
+    /* Written by idle waits (pml/waits.h). What a reader needs whole, with the tallies, changes
+     * only while `version` is odd. */
     _Atomic uint32_t version;
     uint32_t tally_count;
-    uint64_t packets;
+    struct device_work device;
     struct waiting {
         int64_t since, looked_at; /* `since` is 0 while the place is free */
         uint32_t epoch;           /* counts the changes of `wait` */
@@ -142,12 +136,20 @@ enum { RECORD_LAYOUT = 1 << 24 | sizeof(struct record) };
 
 extern INTERNAL struct record record;
 
-/* Moves the record into its memfd. The caller fills in the rest of record.is. */
-enum status record_open(void);
+/* Moves the record into its memfd, where others can find it. Fills in what `is` says of the
+ * process.
+ */
+enum status record_open(const struct identity *is);
 void record_close(void);
 
 /* The memfd, or -1. */
 int record_file(void);
+
+/* The last call has age 1. */
+static inline const struct call *record_call(const struct record *of, uint64_t age)
+{
+    return &of->calls[(of->call_count - age) % RECORD_CALLS];
+}
 
 /* The innermost call that has not returned, or NULL; and the last, or NULL. */
 const struct call *record_open_call(const struct record *of);

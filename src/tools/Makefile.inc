@@ -21,6 +21,7 @@ uninstall-mpicxx:
 bin_PROGRAMS += plait
 plait_SOURCES = src/tools/plait.c src/tools/plait.h \
     src/tools/bench.c src/tools/explain.c src/tools/info.c src/tools/topo.c src/tools/tune.c \
+    src/tools/status.c src/tools/allocation.c src/tools/allocation.h \
     src/tools/chart.c src/tools/chart.h src/tools/device.h \
     src/tools/machines.c src/tools/machines.h \
     src/tools/options.c src/tools/options.h \

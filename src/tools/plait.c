@@ -15,6 +15,7 @@ static const struct command {
     {"bench", plait_bench, "time collectives over a range of sizes, and check their results"},
     {"explain", plait_explain, "predict each algorithm's time on a cluster of any size"},
     {"info", plait_info, "show the build, GPU support and every parameter"},
+    {"status", plait_status, "show what the ranks of a running job do, and who waits for whom"},
     {"topo", plait_topo, "show this host's GPUs, NICs, links and rings"},
     {"tune", plait_tune, "measure the links, into a file for the cost model"},
 };

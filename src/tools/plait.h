@@ -6,5 +6,6 @@ enum { EXIT_USAGE = 2 };
 int plait_bench(int argc, char **argv);
 int plait_explain(int argc, char **argv);
 int plait_info(int argc, char **argv);
+int plait_status(int argc, char **argv);
 int plait_topo(int argc, char **argv);
 int plait_tune(int argc, char **argv);

@@ -28,7 +28,7 @@ static const unsigned char *bits_of(const union ip_address *address)
                                              : (const void *)&address->v6.sin6_addr;
 }
 
-static socklen_t size_of(const union ip_address *address)
+socklen_t ip_bytes(const union ip_address *address)
 {
     return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
 }
@@ -182,7 +182,7 @@ bool ip_source_towards(const union ip_address *to, union ip_address *source)
         return false;
     socklen_t size = sizeof *source;
     bool routed =
-        connect(fd, &to->any, size_of(to)) == 0 && getsockname(fd, &source->any, &size) == 0;
+        connect(fd, &to->any, ip_bytes(to)) == 0 && getsockname(fd, &source->any, &size) == 0;
     close(fd);
     return routed;
 }
@@ -205,7 +205,7 @@ int ip_knock(const union ip_address *from, const union ip_address *to, int milli
     union ip_address source = *from;
     source.v4.sin_port = 0; /* at the same place in both families */
     int error = 0;
-    if (bind(fd, &source.any, size_of(&source)) != 0 || connect(fd, &to->any, size_of(to)) != 0)
+    if (bind(fd, &source.any, ip_bytes(&source)) != 0 || connect(fd, &to->any, ip_bytes(to)) != 0)
         error = errno == EINPROGRESS ? await_connection(fd, milliseconds) : errno;
     close(fd);
     return error;

@@ -32,6 +32,8 @@ enum status interface_list_check(const char *list);
 bool interface_list_admits(const char *list, const char *device, const char *interface,
                            const union ip_address *address);
 
+socklen_t ip_bytes(const union ip_address *address);
+
 /* Ignores the ports. */
 bool ip_same_subnet(const union ip_address *a, const union ip_address *b, int prefix_bits);
 bool ip_same_host(const union ip_address *a, const union ip_address *b);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "coll/executor.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 enum { ROUND_ABORT = -1 };
 
@@ -170,29 +171,38 @@ static void send_to_all(const struct ballot *ballot, int round)
     }
 }
 
-/* Takes the votes of this round, and returns whether any is still `missing`. A rank whose ballot
- * has failed may refuse after it has voted. That does not count, as others may not have heard it.
- */
-static bool collect(struct ballot *ballot, uint64_t *missing)
+/* Takes the votes of this round, and returns whether all are in. A rank whose ballot has failed may
+ * refuse after it has voted. That does not count, as others may not have heard it. */
+static bool collect(struct ballot *ballot)
 {
     LIST_FOR_EACH (link, &box.waiting) {
         struct waiting_slip *waiting = CONTAINER_OF(link, struct waiting_slip, link);
         if (is_for(ballot, &waiting->slip) && waiting->slip.round == ballot->round) {
-            if (*missing >> waiting->slip.from & 1)
+            if (ballot->missing >> waiting->slip.from & 1)
                 ballot->votes[waiting->slip.from] = waiting->slip.vote;
-            *missing &= ~(UINT64_C(1) << waiting->slip.from);
+            ballot->missing &= ~(UINT64_C(1) << waiting->slip.from);
             discard(waiting);
         }
     }
-    return *missing;
+    return !ballot->missing;
+}
+
+static void describe(const void *subject, struct wait *wait)
+{
+    const struct ballot *ballot = subject;
+    wait->mark = ballot->round;
+    for (int rank = 0; rank < ballot->team->size; rank++)
+        if (ballot->missing >> rank & 1)
+            wait_for_rank(wait, ballot->team, rank, false);
 }
 
 enum status ballot_round(struct ballot *ballot)
 {
     TRY(team_check(ballot->team));
     send_to_all(ballot, ballot->round);
-    uint64_t missing = UINT64_MAX >> (64 - ballot->team->size) ^ UINT64_C(1) << ballot->team->rank;
-    for (struct waiter waiter = {0}; collect(ballot, &missing); progress_wait(&waiter))
+    ballot->missing = (UINT64_MAX >> (64 - ballot->team->size)) ^ UINT64_C(1) << ballot->team->rank;
+    for (struct waiter waiter = {.describe = describe, .subject = ballot}; !collect(ballot);
+         progress_wait(&waiter))
         TRY(team_check(ballot->team));
     ballot->round++;
     for (int rank = 0; rank < ballot->team->size; rank++)

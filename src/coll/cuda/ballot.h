@@ -46,7 +46,8 @@ struct ballot {
     struct team *team;
     uint64_t number;
     int round;
-    int aborted_by; /* a rank, or NOBODY */
+    uint64_t missing; /* a bit for each rank whose vote of this round is not in */
+    int aborted_by;   /* a rank, or NOBODY */
     struct vote votes[PROGRAM_MAX_RANKS];
 };
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "boot/boot.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 enum {
     SEATS = SEGMENT_PLOT_BYTES / sizeof(struct seat), /* of one rank */
@@ -103,11 +104,29 @@ static COLD void vacate(struct circle *circle)
     circle->seats[circle->rank] = memset(circle->mine, 0, sizeof(struct seat));
 }
 
+struct awaited {
+    const struct circle *circle;
+    int rank;
+    uint64_t round;
+};
+
+static void describe(const void *subject, struct wait *wait)
+{
+    const struct awaited *awaited = subject;
+    const struct circle *circle = awaited->circle;
+    wait->mark = awaited->round + circle->round;
+    wait_for_rank(wait, circle->team, awaited->rank, false);
+    for (int rank = 0; circle->needed_of_all == awaited->round && rank < circle->size; rank++)
+        if (!slot_has(circle_slot(circle, rank, awaited->round), awaited->round))
+            wait_for_rank(wait, circle->team, rank, false);
+}
+
 void circle_wait(struct circle *circle, int rank, uint64_t round, const char *data, size_t bytes)
 {
     struct seat *seat = circle->seats[rank];
     struct slot *slot = &seat->slots[round % SLOTS];
-    struct waiter waiter = {0};
+    struct waiter waiter = {.describe = describe,
+                            .subject = &(struct awaited){circle, rank, round}};
     do {
         if (unlikely(team_check(circle->team) != OK)) {
             vacate(circle);

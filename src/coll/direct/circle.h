@@ -32,6 +32,7 @@ struct circle {
     int rank, size;
     uint64_t round;                 /* the last that we published */
     uint64_t everyone;              /* a round that all ranks are known to have published */
+    uint64_t needed_of_all;         /* the last round that we began to await from every rank */
     struct cache_distance distance; /* to the rank opposite, which stands for all */
     uint64_t measured_at;           /* a round */
     struct team *team;
@@ -99,16 +100,17 @@ static inline struct slot *circle_await(struct circle *circle, int rank, uint64_
     return slot;
 }
 
-/* So that the loads of the rounds overlap. */
-static inline void circle_prefetch(const struct circle *circle, uint64_t round)
+/* Before awaiting this round of every rank, so that the loads overlap. */
+static inline void circle_expect_all(struct circle *circle, uint64_t round)
 {
+    circle->needed_of_all = round;
     for (int rank = 0; circle->size > 2 && rank < circle->size; rank++)
         __builtin_prefetch(circle_slot(circle, rank, round));
 }
 
 static inline void circle_await_all(struct circle *circle, uint64_t round)
 {
-    circle_prefetch(circle, round);
+    circle_expect_all(circle, round);
     for (int rank = 0; rank < circle->size; rank++)
         if (rank != circle->rank)
             circle_await(circle, rank, round, NULL, 0);

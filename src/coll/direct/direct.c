@@ -100,7 +100,7 @@ static COLD enum status mismatch(const struct run *run, int rank, uint64_t their
 static inline enum status agree(const struct run *run, struct piece first)
 {
     struct circle *circle = run->circle;
-    circle_prefetch(circle, first.round);
+    circle_expect_all(circle, first.round);
     for (int rank = 0; rank < circle->size; rank++) {
         if (rank == circle->rank)
             continue;

@@ -3,6 +3,7 @@
 #include "mpi/bodies.h"
 #include "mpi/p2p/requests.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 enum manner {
     WAIT, /* until there is something to collect */
@@ -105,6 +106,20 @@ static int first_done(int count, const MPI_Request handles[])
     return otherwise;
 }
 
+struct request_array {
+    int count;
+    const MPI_Request *handles;
+};
+
+static void describe_any(const void *subject, struct wait *wait)
+{
+    const struct request_array *array = subject;
+    wait->any = true;
+    for (int i = 0; i < array->count; i++)
+        if (active_request(array->handles[i]))
+            wait_for_request(wait, active_request(array->handles[i]));
+}
+
 /* As first_done, after as much progress as the manner allows. */
 static int await_any(int count, const MPI_Request handles[], enum manner manner)
 {
@@ -113,7 +128,9 @@ static int await_any(int count, const MPI_Request handles[], enum manner manner)
         progress_test();
         return first_done(count, handles);
     }
-    for (struct waiter waiter = {0}; found == count; found = first_done(count, handles))
+    struct request_array array = {count, handles};
+    for (struct waiter waiter = {.describe = describe_any, .subject = &array}; found == count;
+         found = first_done(count, handles))
         progress_wait(&waiter);
     return found;
 }
@@ -241,13 +258,28 @@ static bool any_has_failed(int count, const MPI_Request handles[])
     return any_is_hindered(count, handles);
 }
 
+struct waitall {
+    struct request_array array;
+    const struct report *report;
+};
+
+static void describe_all(const void *subject, struct wait *wait)
+{
+    const struct waitall *all = subject;
+    wait->unsure = all->report->failed_code || any_has_failed(all->array.count, all->array.handles);
+    for (int i = 0; i < all->array.count; i++)
+        if (active_request(all->array.handles[i]))
+            wait_for_request(wait, active_request(all->array.handles[i]));
+}
+
 /* A failure may be why another request never ends, and must not hide behind it. So this gives up,
  * and returns false, if the wait is long and some request has failed. */
 static bool wait_unless_in_vain(const struct request *request, int count,
                                 const MPI_Request handles[], const struct report *report)
 {
     int64_t deadline = 0;
-    for (struct waiter waiter = {0}; !is_due(request);) {
+    struct waitall all = {{count, handles}, report};
+    for (struct waiter waiter = {.describe = describe_all, .subject = &all}; !is_due(request);) {
         progress_wait(&waiter);
         if (likely(!waiter.armed))
             continue;

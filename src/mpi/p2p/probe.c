@@ -4,6 +4,7 @@
 #include "mpi/p2p/requests.h"
 #include "pml/compound.h"
 #include "pml/failure.h"
+#include "pml/waits.h"
 
 /* What a lost peer had sent is still found. A probe cannot stay pending. */
 static enum status look(const struct envelope *from, struct outcome *outcome,
@@ -12,6 +13,12 @@ static enum status look(const struct envelope *from, struct outcome *outcome,
     enum status status = envelope_check(from);
     *found = status != ERR_REVOKED && pml_probe(from, outcome, taken);
     return *found ? OK : status == ERR_PROC_FAILED_PENDING ? ERR_PROC_FAILED : status;
+}
+
+static void describe(const void *subject, struct wait *wait)
+{
+    const struct envelope *from = subject;
+    wait_for_rank(wait, from->team, from->rank, false);
 }
 
 /* Without a `flag` it waits. With a `message` it takes what it finds. */
@@ -29,7 +36,7 @@ static enum status probe(int source, int tag, struct comm *comm, int *flag, MPI_
         progress_test();
         TRY(look(&from, &outcome, take, &found));
     }
-    for (struct waiter waiter = {0}; !found && !flag;) {
+    for (struct waiter waiter = {.describe = describe, .subject = &from}; !found && !flag;) {
         progress_wait(&waiter);
         TRY(look(&from, &outcome, take, &found));
     }

@@ -192,6 +192,7 @@ static enum need advance(struct errand *errand)
 static void end_run(struct errand *errand, bool ran)
 {
     if (ran) {
+        errand_runs_ended++;
         give_trays_back(errand);
         trip_leave(errand);
         errand->phase = RUN_NEW;

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "coll/cuda/streams/parts.h"
 #include "gpu/kit.h"
+#include "pml/waits.h"
 
 #define ERRAND(member) CONTAINER_OF(member, struct errand, link)
 #define DEPOT(member) CONTAINER_OF(member, struct depot, link)
@@ -10,6 +11,10 @@ static struct list depots = LIST_INIT(depots);
 static bool making;                              /* some thread is making a depot */
 static struct list kernels = LIST_INIT(kernels); /* that run once and need no courier */
 static struct list others = LIST_INIT(others);
+static uint64_t made_count;
+uint64_t errand_runs_ended;
+
+static void tell_work(struct device_work *work);
 
 static struct depot *find_depot(const struct gpu_context *context)
 {
@@ -54,6 +59,7 @@ enum status depot_of(struct gpu_context *context, struct depot **depot)
         return status;
     }
     list_append(&depots, &made->link);
+    waits_ask_device(tell_work);
     *depot = made;
     return OK;
 }
@@ -79,6 +85,7 @@ bool depots_drain(void)
 
 void depots_free(void)
 {
+    waits_ask_device(NULL);
     while (!list_empty(&depots))
         free_depot(DEPOT(list_pop(&depots)));
 }
@@ -105,6 +112,8 @@ enum status errand_new(struct queue *queue, const struct queue_call *given, bool
     struct errand *errand = *made = memory_new(1, sizeof *errand);
     *errand = (struct errand){.queue = queue,
                               .given = *given,
+                              .call = *record_last_call(&record),
+                              .serial = ++made_count,
                               .signals = (struct signals *)depot->signals.host + index,
                               .in_graph = in_graph,
                               .issuing = true,
@@ -166,6 +175,27 @@ bool errands_are_pending(void)
         if (!has_ended(ERRAND(link)))
             return true;
     return !list_empty(&others);
+}
+
+static void tell_work(struct device_work *work)
+{
+    const struct errand *oldest = NULL;
+    uint64_t ended = made_count + errand_runs_ended;
+    LIST_FOR_EACH (link, &kernels) {
+        ended -= !has_ended(ERRAND(link));
+        if (!oldest && !has_ended(ERRAND(link)))
+            oldest = ERRAND(link);
+    }
+    LIST_FOR_EACH (link, &others) {
+        const struct errand *errand = ERRAND(link);
+        bool due = !errand->in_graph || errand->phase != RUN_NEW;
+        if (due && (!oldest || errand->serial < oldest->serial))
+            oldest = errand;
+    }
+    *work = (struct device_work){
+        .steps = ended, .pending = errands_are_pending(), .running = oldest != NULL};
+    if (oldest)
+        work->call = oldest->call;
 }
 
 void errands_abandon(void)

@@ -7,6 +7,7 @@
 
 #include "coll/cuda/queue.h"
 #include "coll/cuda/station.h"
+#include "record/record.h"
 
 enum { TRAYS = 4, TRAY_BYTES = 2 * MiB, MAX_ERRANDS = 1 << 16 };
 
@@ -55,7 +56,9 @@ struct errand {
     struct list link;
     struct queue *queue;
     struct queue_call given;
-    uint64_t number; /* of a collective */
+    uint64_t number;  /* of a collective */
+    struct call call; /* these two for reports */
+    uint64_t serial;
     enum {
         ERRAND_KERNEL,  /* needs no courier; `done` only tells of its end */
         ERRAND_PROXIED, /* a kernel in one step, with a crew */
@@ -126,6 +129,8 @@ enum status errand_new(struct queue *queue, const struct queue_call *given, bool
                        struct errand **errand);
 void errand_issued(struct errand *errand);
 void errand_free(struct errand *errand);
+
+extern INTERNAL uint64_t errand_runs_ended; /* of those that have the courier */
 
 /* Frees the kernels' errands that have ended. */
 void errands_sweep(void);

@@ -1,0 +1,13 @@
+/* A census across hosts where no mpirun takes it, as under srun. On each host the first two ranks
+ * run a porter: a thread that answers over TCP with the views of its host. Two, since one may be
+ * the rank that is stopped. */
+#pragma once
+
+#include "record/census.h"
+
+/* Does nothing where the job needs none. It comes before the ranks exchange addresses. */
+enum status porter_start(void);
+void porter_stop(void);
+
+/* Adds what the porters of the other hosts answer in time. */
+void porters_ask(struct census *census, bool stamps);

@@ -1,0 +1,15 @@
+/* The sentry: a thread that puts times to the record's counts and, when this rank has long been
+ * idle, looks at the whole job for a deadlock or a stall. It never takes the runtime lock. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/status.h"
+
+/* Opens the record. It comes before the ranks exchange addresses, since that can stall too. */
+enum status sentry_start(bool multiple);
+
+/* After the exchange. */
+void sentry_joined(void);
+
+void sentry_stop(void);
