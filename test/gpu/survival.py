@@ -5,7 +5,7 @@ TEST_STORMS=N runs N jobs on each path whose ranks die at random moments."""
 import os
 import unittest
 
-from jobs import SHARED, STAGED, Job, two_hosts
+from jobs import PINNED, SHARED, STAGED, Job, two_hosts
 
 SEED = int(os.environ.get("TEST_SEED", 1))
 STORMS = int(os.environ.get("TEST_STORMS", 1))
@@ -20,6 +20,11 @@ class Losses(Job):
 
     def test_peer_to_peer(self):
         log = self.lose(4, *IN_KERNELS)
+        self.assert_only_kernel_ran(log, 4)
+
+    def test_behind_proxies(self):
+        log = self.lose(4, *reversed(IN_KERNELS), mpirun=two_hosts(2))
+        self.assertIn(PINNED, log)
         self.assert_only_kernel_ran(log, 4)
 
     def test_through_shared_host_memory(self):

@@ -1,20 +1,24 @@
 #!/usr/bin/env python3
 """Jobs under --with-ft. TEST_SEED chooses other victims, and TEST_STORMS=N runs N storms of each
-kind."""
+kind. Cut needs test/testbeds/hosts, with SHARED_PIDS=1."""
 
 import os
 import re
 import signal
+import subprocess
 import sys
 import unittest
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "launcher"))
-from jobs import HOST, JobTest
+from jobs import AGENT, HOST, JobTest
 
 LOSSES = str(Path(os.environ["PLAIT_BUILD"]) / "test/survival/losses")
 SEED = int(os.environ.get("TEST_SEED", 1))
 STORMS = int(os.environ.get("TEST_STORMS", 0))
+LOOPBACK = ["-x", "PLAIT_NET_INTERFACES=lo"]
+TCP = ["--btl", "ofi:tcp", *LOOPBACK]
+THREE_HOSTS = ["--launch-agent", AGENT, "-H", "localhost,near,far", *LOOPBACK]
 SCENES = (
     "an_intercommunicator_shrinks",
     "constructors_fail",
@@ -85,6 +89,12 @@ class Scenes(Case):
         self.assertIn("allreduce: algorithm direct", log)
         self.assertNotIn("instead of the direct path", log)
 
+    def test_on_tcp(self):
+        self.play(8, [*SCENES[:6], "one_never_finalizes"], *TCP)
+
+    def test_across_hosts(self):
+        self.play(8, [*SCENES[6:], "one_dies_in_finalize"], *THREE_HOSTS)
+
 
 class Storms(Case):
     def storms(self, test, usual_count, *options):
@@ -98,6 +108,12 @@ class Storms(Case):
 
     def test_of_agreements(self):
         self.storms("storm_of_agreements", 6)
+
+    def test_on_tcp(self):
+        self.storms("storm_of_calls", 1, *TCP)
+
+    def test_across_hosts(self):
+        self.storms("storm_of_calls", 1, *THREE_HOSTS)
 
 
 class Ends(Case):
@@ -113,6 +129,10 @@ class Ends(Case):
 
     def test_a_job_that_loses_nothing_says_nothing(self):
         self.lines("--with-ft", "ulfm", "-n", 3, LOSSES, "revocation_ends_every_wait")
+
+    def test_a_provider_that_could_hang_is_refused(self):
+        errors = self.finish(self.start_job(2, "--btl", "ofi:shm", LOSSES), 16)[1]
+        self.assertIn("does not serve --with-ft", errors)
 
     def test_the_last_death_gives_the_status(self):
         job, processes = self.start_storm(3, 3)
@@ -134,6 +154,38 @@ class Ends(Case):
         script = f"{LOSSES} probes_fail || exit; exec {LOSSES}"
         errors = self.finish(self.start_job(3, "sh", "-c", script, seed=1), 1)[1]
         self.assertIn(f"rank 0 ({HOST}) exited without calling MPI_Init", errors)
+
+    def test_lost_daemons_take_only_their_own_ranks(self):
+        job, processes = self.start_storm(4, 3, *THREE_HOSTS, "--map-by", "node")
+        for rank in 0, 1:
+            os.kill(self.parent_of(processes[rank]), signal.SIGKILL)
+        survivors, errors = self.finish_storm(job, 4)
+        self.assertEqual(survivors, [2])
+        self.assertIn("lost host near: its daemon ended with status 137.\n  The job goes", errors)
+
+
+class Cut(Case):
+    where = ["--host", "h1,h2,h3"]
+
+    def change_network(self, change, undo):
+        subprocess.check_call(["ip", *change.split()])
+        self.addCleanup(self.wait_until_gone)
+        self.addCleanup(subprocess.check_call, ["ip", *undo.split()])
+
+    def test_a_host_falls_silent(self):
+        job, _ = self.start_storm(4, 1, "--host-timeout", 2)
+        self.change_network("-n switch link set v2 down", "-n switch link set v2 up")
+        survivors, errors = self.finish_storm(job, 4)
+        self.assertEqual(survivors, [0, 1, 3])
+        self.assertIn("lost host h2: no answer", errors)
+
+    def test_two_hosts_that_cannot_reach_each_other_lose_one_rank(self):
+        job, _ = self.start_storm(3, 1, "-x", "PLAIT_NET_TIMEOUT=2")
+        route = "-n h2 route {} blackhole 10.77.0.3"
+        self.change_network(route.format("add"), route.format("del"))
+        survivors, errors = self.finish_storm(job, 3)
+        self.assertEqual(survivors, [0, 1])
+        self.assertIn("Ending rank 2, so that the others can go on.", errors)
 
 
 if __name__ == "__main__":

@@ -100,15 +100,20 @@ static void warn(const struct path *path)
 /* A read that is left would write into the application's buffer whenever the rail came back, and
  * libfabric cannot cancel one. But a provider ends those whose connection breaks. Failing that, the
  * rail must go for good: on TCP, closing an endpoint within a read damages its whole domain. */
+static void recall_reads(const struct path *path)
+{
+    const struct rail *rail = path->rail;
+    if (path->reads && rail->sockets && path->remote.has_ip)
+        ip_hang_up(&path->remote.ip, rail->reader ? NULL : &rail->card->ip);
+}
+
 static void fail_path(struct path *path, struct path *witness)
 {
     warn(path);
     if (witness->state != PATH_UP)
         path_came_up(witness);
     take_out_of_use(path);
-    const struct rail *rail = path->rail;
-    if (path->reads && rail->sockets && path->remote.has_ip)
-        ip_hang_up(&path->remote.ip, rail->reader ? NULL : &rail->card->ip);
+    recall_reads(path);
 }
 
 /* Otherwise the pairs of ranks would find out one after another, as each next used the rail. */
@@ -190,4 +195,17 @@ bool failover_watch(struct net_peer *peer, int64_t patience)
     if (peer->in_doubt && peer->main)
         suspect_all(peer);
     return failed;
+}
+
+void failover_forget(struct net_peer *peer)
+{
+    peer->given_up = peer->forgotten = true;
+    copies_free(&peer->kept);
+    peer->repeat = NULL;
+    for (; peer->outgoing_count; peer->outgoing_count--)
+        frame_give(CONTAINER_OF(list_pop(&peer->outgoing), struct frame, operation.link));
+    for (int i = 0; i < peer->path_count; i++) {
+        take_out_of_use(peer->paths[i]);
+        recall_reads(peer->paths[i]);
+    }
 }

@@ -174,6 +174,8 @@ bool fetch_start(struct net_peer *peer, struct transfer *transfer)
         struct path *path = peer->paths[i];
         if (!(paths >> i & 1) || transfer->from.keys[path->remote_rail] == FI_KEY_NOTAVAIL)
             continue;
+        if (job.survives && path->rail->sockets && !path->rail->reader)
+            continue; /* the read could not be recalled */
         if ((path->rail->registers_local || on_device) &&
             !pin_on(&fetch->pin, path->rail, transfer->to, transfer->bytes, passage, FI_READ))
             continue;
@@ -208,11 +210,11 @@ static size_t piece_bytes(const struct fetch *fetch, const struct path *path, in
 
 /* See rail->reader. A connection that carries both directions is warmer and needs fewer packets, so
  * it serves while nothing of ours could queue there, the read would not hold it up for long, and
- * there is no spare path for which the read might be recalled. */
+ * the read will not be recalled, for a spare path or a lost peer. */
 static struct fid_ep *endpoint_for(const struct fetch *fetch, const struct path *path)
 {
-    bool apart =
-        net.exposed || fetch->transfer->bytes > LONGEST_SHARED_READ || path->peer->has_spare;
+    bool apart = net.exposed || fetch->transfer->bytes > LONGEST_SHARED_READ ||
+                 path->peer->has_spare || job.survives;
     return path->rail->reader && apart ? path->rail->reader : path->rail->endpoint;
 }
 

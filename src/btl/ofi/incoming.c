@@ -87,6 +87,8 @@ static void take_frame(struct rail *rail, const struct wire_header *header, size
         return;
     }
     struct net_peer *peer = net_peer_get(header->from);
+    if (unlikely(peer->forgotten))
+        return;
     net_peer_heard(peer, rail, header, bytes);
     if (header->kind == FRAME_PACKETS)
         take_packets(peer, header, bytes, deliver);

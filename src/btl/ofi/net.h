@@ -98,6 +98,8 @@ struct net_peer {
 
     int64_t connected_at, reached_at; /* on the watch's clock */
     bool seems_stopped;
+    bool given_up;  /* we have reported that it cannot be reached, or it is forgotten */
+    bool forgotten; /* nothing more goes to it, or is taken from it */
     struct {
         struct path *path;
         int error;
@@ -218,6 +220,8 @@ char *path_describe(const struct path *path, const char *outcome);
 /* failover.c: paths that fail while others work. */
 /* A round of the watch, for a peer with a spare path. Returns whether a path has failed. */
 bool failover_watch(struct net_peer *peer, int64_t patience);
+/* For a peer that is lost: takes all its paths out of use, for good. */
+void failover_forget(struct net_peer *peer);
 
 /* courier.c: the thread. */
 enum status courier_start(void);

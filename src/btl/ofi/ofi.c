@@ -158,6 +158,13 @@ static int ofi_rails(struct link *link, struct link_rail rails[BTL_MAX_RAILS])
     return count;
 }
 
+static void ofi_forget(struct link *link)
+{
+    enter();
+    failover_forget(peer_of(link));
+    leave();
+}
+
 static bool poll_rails(void)
 {
     bool active = false;
@@ -230,6 +237,7 @@ const struct btl btl_ofi = {
     .conceal = ofi_conceal,
     .get = ofi_get,
     .rails = ofi_rails,
+    .forget = ofi_forget,
     .poll = ofi_poll,
     .drained = ofi_drained,
     .prepare_sleep = ofi_prepare_sleep,

@@ -45,6 +45,9 @@ struct fi_info *rail_hints(const char *provider, bool for_gpus)
 /* The provider makes a file of this name in /dev/shm, which mpirun removes even after SIGKILL. */
 static enum status name_shared_memory(struct fi_info *info)
 {
+    if (job.survives)
+        return fail(ERR_OTHER,
+                    "it does not serve --with-ft: a rank that dies can leave its locks taken");
     if (job.local_size > SHM_MAX_PEERS)
         return fail(ERR_OTHER, "it serves at most %d ranks on a host, and %s has %d", SHM_MAX_PEERS,
                     job.host, job.local_size);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "boot/boot.h"
+#include "boot/losses.h"
 #include "btl/ofi/net.h"
 
 #define SECONDS(count) ((int64_t)(count)*SECOND)
@@ -124,7 +125,16 @@ static void check_best_answered(const struct net_peer *peer)
     free(cause);
 }
 
-/* Ends the job, unless the peer's host still takes connections for it. `late` is the path that owes
+/* Ends the job, unless that survives losses. Frees `cause`. */
+static void give_up(struct net_peer *peer, char *cause)
+{
+    if (!peer->given_up)
+        losses_report(peer->link.peer, cause);
+    peer->given_up = true;
+    free(cause);
+}
+
+/* Gives the peer up, unless its host still takes connections for it. `late` is the path that owes
  * us something, or NULL if none ever answered. */
 static void judge(struct net_peer *peer, const struct path *late)
 {
@@ -150,11 +160,16 @@ static void judge(struct net_peer *peer, const struct path *late)
         free(line);
     }
     int rank = peer->link.peer;
-    if (!port_open || answers || late_port_shut)
-        die("%s rank %d (%s) for %ld s (PLAIT_NET_TIMEOUT). Tried:%s\n  Check the firewalls and "
-            "routes, or choose interfaces with PLAIT_NET_INTERFACES.",
-            late ? "lost touch with" : "could not reach", rank, boot_host_name(rank),
-            (long)params.net_timeout, tried);
+    if (!port_open || answers || late_port_shut) {
+        give_up(
+            peer,
+            text_format(
+                "%s rank %d (%s) for %ld s (PLAIT_NET_TIMEOUT). Tried:%s\n  "
+                "Check the firewalls and routes, or choose interfaces with PLAIT_NET_INTERFACES.",
+                late ? "lost touch with" : "could not reach", rank, boot_host_name(rank),
+                (long)params.net_timeout, tried));
+        return;
+    }
     log_warn("rank %d (%s) has not answered for %ld s, although its host does. It may be "
              "stopped, as in a debugger. Still waiting.%s",
              rank, boot_host_name(rank), (long)params.net_timeout, tried);
@@ -246,10 +261,12 @@ static void watch_up(struct path *path)
 
 static void watch_peer(struct net_peer *peer)
 {
-    if (peer->fault.path && now - peer->fault.at >= SECONDS(FAULT_SECONDS))
-        die("lost the connection to rank %d (%s).\n  %s", peer->link.peer,
-            boot_host_name(peer->link.peer),
-            path_describe(peer->fault.path, library_error(peer->fault.error)));
+    if (peer->fault.path && now - peer->fault.at >= SECONDS(FAULT_SECONDS)) {
+        char *way = path_describe(peer->fault.path, library_error(peer->fault.error));
+        give_up(peer, text_format("lost the connection to rank %d (%s).\n  %s", peer->link.peer,
+                                  boot_host_name(peer->link.peer), way));
+        free(way);
+    }
     if (!peer->link.btl || peer->fault.path)
         return;
     if (!peer->main) {
@@ -272,6 +289,8 @@ bool watch_peers(void)
     bool failed = false;
     LIST_FOR_EACH (link, &net.known) {
         struct net_peer *peer = CONTAINER_OF(link, struct net_peer, known);
+        if (peer->given_up)
+            continue;
         if (peer->has_spare && peer->link.btl)
             failed |= failover_watch(peer, fallback_delay());
         watch_peer(peer);
