@@ -84,7 +84,8 @@ static inline enum status complete_one(MPI_Request *handle, enum manner manner, 
         fill_empty(status);
         return OK;
     }
-    for (struct waiter waiter = {0}; manner == WAIT && !is_due(request);)
+    for (struct waiter waiter = {.describe = request_describe, .subject = request};
+         manner == WAIT && !is_due(request);)
         progress_wait(&waiter);
     if (!request->done) /* a hindered one too may yet get its message */
         progress_test();
