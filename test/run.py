@@ -8,6 +8,7 @@ start with tags in brackets:
     [threads]   also runs under ThreadSanitizer, where no other line does
     [plain]     does not run under a sanitizer
     [alone]     has the machine to itself
+    [idle]      mostly sleeps, and so runs beside the others instead of in turn with them
     [cuda]      is skipped in a build without CUDA
     [cluster]   needs root and a test bed, and runs only with --cluster
 
@@ -30,7 +31,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 SKIP_STATUS = 77
-TAGS = {"threads", "plain", "alone", "cuda", "cluster"}
+TAGS = {"threads", "plain", "alone", "idle", "cuda", "cluster"}
 
 
 @dataclass
@@ -156,8 +157,13 @@ def main() -> int:
         if args.cluster or "cluster" not in test.tags
     ]
     run_one = partial(run, build=build, timeout=args.timeout, strict=args.strict)
-    with ThreadPoolExecutor(args.jobs) as pool:
-        verdicts = list(pool.map(run_one, (test for test in tests if "alone" not in test.tags)))
+    with ThreadPoolExecutor(args.jobs) as pool, ThreadPoolExecutor(1) as sleepers:
+        runs = [
+            (sleepers if "idle" in test.tags else pool).submit(run_one, test)
+            for test in tests
+            if "alone" not in test.tags
+        ]
+        verdicts = [each.result() for each in runs]
     verdicts += [run_one(test) for test in tests if "alone" in test.tags]
 
     passed, failed, skipped = (verdicts.count(word) for word in ("passed", "failed", "skipped"))

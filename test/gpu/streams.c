@@ -2,7 +2,9 @@
 #include <mpi-ext.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "gpu/calls.h"
@@ -475,4 +477,66 @@ TEST_ON_REQUEST(a_rank_dies_while_streams_wait)
         raise(SIGKILL);
     finish(stream);
     FAIL("the call ended without rank 1");
+}
+
+static bool status_says(const char *words)
+{
+    char command[64], text[4096];
+    snprintf(command, sizeof command, "plait status %d", getpid());
+    FILE *report = popen(command, "r"); /* NOLINT(cert-env33-c) */
+    text[fread(text, 1, sizeof text - 1, report)] = '\0';
+    CHECK_EQUAL(pclose(report), 0);
+    return strstr(text, words);
+}
+
+/* Rank 1 joins only when it has seen that the others' GPUs wait. */
+TEST_ON_REQUEST(a_waiting_stream_shows_in_the_status)
+{
+    MPI_Comm comm = connected_copy();
+    CUstream stream = new_stream();
+    int *values = ready_sequence(0, SHORT);
+    while (world_rank == 1 && !status_says("its GPU in MPIX_Allreduce_enqueue #2"))
+        usleep(50000);
+    CHECK_OK(sum_in_place(values, SHORT, comm, stream));
+    finish(stream);
+    device_free(values);
+    CHECK_OK(MPI_Comm_free(&comm));
+}
+
+static void *open_gate_late(void *gate)
+{
+    usleep(4500000); /* longer than it takes to find a deadlock */
+    open_gate(gate);
+    return NULL;
+}
+
+TEST_ON_REQUEST(a_stream_ends_a_cycle_of_waits)
+{
+    CUstream stream = new_stream();
+    int *values = ready_sequence(0, 1), value = 0;
+    if (world_rank == 0) {
+        CHECK_OK(MPIX_Send_enqueue(values, 1, MPI_INT, 1, 0, WORLD, stream));
+        volatile uint32_t *gate = new_gate();
+        pthread_t opener;
+        wait_at(gate, stream);
+        CHECK_OK(MPIX_Send_enqueue(values, 1, MPI_INT, 1, 1, WORLD, stream));
+        pthread_create(&opener, NULL, open_gate_late, (void *)gate);
+        CHECK_OK(MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE));
+        pthread_join(opener, NULL);
+    } else {
+        for (int tag = 0; tag < 2; tag++)
+            CHECK_OK(MPI_Recv(&value, 1, MPI_INT, 0, tag, WORLD, MPI_STATUS_IGNORE));
+        CHECK_OK(MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD));
+    }
+    finish(stream);
+    device_free(values);
+}
+
+TEST_ON_REQUEST(a_device_collective_is_in_a_cycle_of_waits)
+{
+    device_open(world_rank);
+    int *values = new_sequence(0, SHORT);
+    for (int calls = 0; calls < 2 - world_rank; calls++)
+        MPI_Allreduce(MPI_IN_PLACE, values, SHORT, MPI_INT, MPI_SUM, WORLD);
+    MPI_Recv(values, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }

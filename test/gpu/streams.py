@@ -75,5 +75,18 @@ class Failures(Job):
         self.assertRegex(log, r"a stream-ordered call failed: rank \d names root")
 
 
+class Hangs(Job):
+    def test_the_status_names_the_call_in_a_stream(self):
+        for how in {}, {"gpus": 1}:
+            self.run_job(3, "a_waiting_stream_shows_in_the_status", **how)
+
+    def test_pending_work_is_no_deadlock(self):
+        self.run_job(2, "a_stream_ends_a_cycle_of_waits")
+
+    def test_a_deadlock(self):
+        log = self.run_job(2, "a_device_collective_is_in_a_cycle_of_waits", fails=True)
+        self.assertRegex(log, "deadlock.*\n  rank 0: MPI_Allreduce #2 .*\n  rank 1: MPI_Recv")
+
+
 if __name__ == "__main__":
     unittest.main(verbosity=2)
