@@ -32,6 +32,7 @@ enum status {
     ERR_INFO = 34,
     ERR_KEYVAL = 36,
     ERR_NO_MEM = 39,
+    ERR_NOT_SAME = 40,
     ERR_SIZE = 52,
     ERR_UNSUPPORTED_DATAREP = 54,
     ERR_UNSUPPORTED_OPERATION = 55,

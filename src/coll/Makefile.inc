@@ -1,7 +1,9 @@
 libcore_la_SOURCES += \
+    src/coll/account.c src/coll/account.h \
     src/coll/algorithm.c src/coll/algorithm.h \
     src/coll/binding.c src/coll/binding.h \
     src/coll/builder.c src/coll/builder.h \
+    src/coll/check.c src/coll/check.h \
     src/coll/coll.c src/coll/coll.h src/coll/executor.h \
     src/coll/host.c src/coll/host.h \
     src/coll/mismatch.c src/coll/mismatch.h \

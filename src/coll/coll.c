@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "coll/check.h"
 #include "coll/direct/direct.h"
 #include "coll/executor.h"
 #include "coll/host.h"
@@ -20,19 +21,21 @@ enum series {
     SERIES_NONBLOCKING,
     SERIES_PERSISTENT,
     SERIES_QUEUED,
+    SERIES_CHECK, /* from here on, the calls are not the program's */
     SERIES_INTERNAL,
-    SERIES
+    SERIES = 8 /* a power of two, so that they stay apart when tickets wrap round */
 };
 
 struct coll_state {
     struct circle *circle;
     unsigned direct_kinds; /* a bit for each kind that has gone through the circle */
     bool may_join, had_root;
-    uint64_t calls[SERIES];
+    uint64_t calls[SERIES_INTERNAL + 1];
+    uint64_t accounts; /* how many calls the program has made, in all forms */
     struct queue *queue;
     struct shape *shape;
     struct team *own_group; /* between two groups */
-    const struct team *team;
+    struct team *team;
     struct list link;
 };
 
@@ -51,6 +54,7 @@ static void destroy_state(struct coll_state *state)
         device_executor->retire(state->team->context);
     if (device_executor && state->queue)
         device_executor->retire_queue(state->queue);
+    mismatch_retire(state->team, state->accounts);
     host_forget(state->team);
     if (state->circle)
         direct_leave(state->circle);
@@ -96,6 +100,21 @@ bool coll_has_begun(uint64_t context, uint64_t number)
     return false;
 }
 
+struct team *coll_find_team(uint64_t context, int rank)
+{
+    for (struct list *link = states.previous; link != &states; link = link->previous) {
+        struct team *team = CONTAINER_OF(link, struct coll_state, link)->team;
+        if (team->context == context && team->rank == rank)
+            return team;
+    }
+    return NULL;
+}
+
+uint64_t coll_calls_made(const struct team *team)
+{
+    return team->coll->accounts;
+}
+
 /* Adds `item` to a list of the form " a, b," unless it is there, and returns whether it was new. */
 static bool add_to_list(char **list, const char *item)
 {
@@ -127,7 +146,7 @@ static bool on_device(const struct coll_call *call)
 
 static const char *host_executor_name(const struct coll_call *call, enum series series)
 {
-    if (series == SERIES_INTERNAL)
+    if (series >= SERIES_CHECK)
         return NULL;
     if (series == SERIES_QUEUED)
         return "host (staged from a stream)";
@@ -137,28 +156,60 @@ static const char *host_executor_name(const struct coll_call *call, enum series 
                                      : "host (staged: calls with a request never run in kernels)";
 }
 
-static inline enum status request_on_host(const struct coll_call *call, enum series series,
-                                          uint64_t number, struct request **request)
+/* Blocking calls send in order, so two of them may share a ticket. That leaves room to mix in the
+ * call's terms, and then the messages of ranks that disagree on those never meet. */
+static uint64_t ticket_of(const struct account *account, enum series series, uint64_t number)
 {
+    if (series == SERIES_BLOCKING)
+        number += (account_terms(account) << 1 | account->irregular) * UINT64_C(0x9e3779b1);
+    return number * SERIES + series;
+}
+
+static inline enum status request_on_host(const struct coll_call *call, enum series series,
+                                          uint64_t number, const struct account *account,
+                                          bool started, struct request **request)
+{
+    static const struct account none = {.number = UINT64_MAX};
     struct coll_state *state = call->team->coll;
     struct host_call host_call = {.call = call,
                                   .shape = state->shape,
                                   .own_group = state->own_group ? state->own_group : call->team,
-                                  .ticket = number * SERIES + series,
+                                  .ticket = ticket_of(account ? account : &none, series, number),
+                                  .account = account ? account : &none,
+                                  .role = series < SERIES_CHECK ? WATCH_RUN
+                                          : account             ? WATCH_PRELUDE
+                                                                : WATCH_SILENT,
                                   .executor = host_executor_name(call, series)};
-    return host_request(&host_call, series == SERIES_PERSISTENT, request);
+    return host_request(&host_call, !started, request);
 }
 
-static enum status run_on_host(const struct coll_call *call, enum series series, uint64_t number)
+static enum status run_on_host(const struct coll_call *call, enum series series, uint64_t number,
+                               const struct account *account)
 {
     struct request *request;
-    TRY(request_on_host(call, series, number, &request));
+    TRY(request_on_host(call, series, number, account, true, &request));
     return request_finish(request);
+}
+
+/* Starts a call that prepares the program's latest. */
+static enum status start_prelude(const struct coll_call *call, enum series series,
+                                 struct request **request)
+{
+    struct coll_state *state = state_of(call->team);
+    return request_on_host(call, series, state->calls[series]++,
+                           account_find(call->team->context, state->accounts - 1), true, request);
+}
+
+static enum status exchange_statements(const struct coll_call *call, struct request **request)
+{
+    return start_prelude(call, SERIES_CHECK, request);
 }
 
 enum status coll_run_on_host(const struct coll_call *call)
 {
-    return run_on_host(call, SERIES_INTERNAL, state_of(call->team)->calls[SERIES_INTERNAL]++);
+    struct request *request;
+    TRY(start_prelude(call, SERIES_INTERNAL, &request));
+    return request_finish(request);
 }
 
 uint64_t coll_count_blocking_call(struct team *team)
@@ -171,22 +222,43 @@ struct queue **coll_queue_of(struct team *team)
     return &state_of(team)->queue;
 }
 
+struct account coll_count_queued(const struct coll_call *call)
+{
+    return account_open(call, COLL_QUEUED, state_of(call->team)->accounts++, BY_SCHEDULE);
+}
+
 enum status coll_start_queued(const struct coll_call *call, uint64_t number,
                               struct request **request)
 {
-    return request_on_host(call, SERIES_QUEUED, number, request);
+    return request_on_host(call, SERIES_QUEUED, number, NULL, true, request);
+}
+
+static COLD enum status check_now(const struct coll_call *call, const struct account *account)
+{
+    struct request *request;
+    TRY(check_start(call, account, exchange_statements, NULL, &request));
+    return request_finish(request);
 }
 
 enum status coll_start(const struct coll_call *call, struct request **request)
 {
-    uint64_t number = state_of(call->team)->calls[SERIES_NONBLOCKING]++;
-    return request_on_host(call, SERIES_NONBLOCKING, number, request);
+    struct coll_state *state = state_of(call->team);
+    uint64_t number = state->calls[SERIES_NONBLOCKING]++;
+    struct account account = account_open(call, COLL_NONBLOCKING, state->accounts++, BY_SCHEDULE);
+    TRY(request_on_host(call, SERIES_NONBLOCKING, number, &account, !params.check, request));
+    return params.check ? check_start(call, &account, exchange_statements, *request, request) : OK;
 }
 
 enum status coll_prepare(const struct coll_call *call, struct request **request)
 {
-    uint64_t number = state_of(call->team)->calls[SERIES_PERSISTENT]++;
-    return request_on_host(call, SERIES_PERSISTENT, number, request);
+    struct coll_state *state = state_of(call->team);
+    uint64_t number = state->calls[SERIES_PERSISTENT]++;
+    struct account account = account_open(call, COLL_PERSISTENT, state->accounts++, BY_SCHEDULE);
+    TRY(request_on_host(call, SERIES_PERSISTENT, number, &account, false, request));
+    enum status status = params.check ? check_now(call, &account) : OK;
+    if (status != OK)
+        request_free(*request);
+    return status;
 }
 
 /* The direct path */
@@ -207,15 +279,17 @@ static bool has_algorithm(enum coll_kind kind, const char *name)
     return false;
 }
 
-/* Collective, the first time that it says yes. */
+static bool is_for_direct(const struct coll_state *state, const struct coll_call *call)
+{
+    return (state->circle || state->may_join) && direct_serves(call) &&
+           !(*params.coll_algorithm && has_algorithm(call->kind, params.coll_algorithm));
+}
+
+/* For a call that is_for_direct. Collective, the first time. */
 static bool goes_direct(struct coll_state *state, const struct coll_call *call)
 {
-    if ((!state->circle && !state->may_join) || !direct_serves(call))
-        return false;
     if (state->direct_kinds >> call->kind & 1)
         return true;
-    if (*params.coll_algorithm && has_algorithm(call->kind, params.coll_algorithm))
-        return false;
     if (state->may_join) {
         state->may_join = false;
         state->circle = direct_join(call->team, gather_bytes);
@@ -225,19 +299,21 @@ static bool goes_direct(struct coll_state *state, const struct coll_call *call)
                  "no room for more communicators in its shared memory; free those not in use");
         return false;
     }
-    state->direct_kinds |= 1U << call->kind;
+    if (!params.check) /* a kind that is set here skips dispatch */
+        state->direct_kinds |= 1U << call->kind;
     coll_announce(call->kind, DIRECT, "shared memory");
     return true;
 }
 
-static enum status run_direct(struct circle *circle, const struct coll_call *call)
+static enum status run_direct(struct circle *circle, const struct coll_call *call,
+                              uint64_t signature)
 {
-    TRY(direct_run(circle, call));
+    TRY(direct_run(circle, call, signature));
     coll_finish_average(call, &call->recv.first);
     return OK;
 }
 
-static enum status reduce_staged(struct circle *circle, struct coll_call call)
+static enum status reduce_staged(struct circle *circle, struct coll_call call, uint64_t signature)
 {
     struct staging *input = NULL, *output = NULL;
     int blocks = call.kind == COLL_REDUCE_SCATTER ? call.team->size : 1;
@@ -249,7 +325,7 @@ static enum status reduce_staged(struct circle *circle, struct coll_call call)
     if (status == OK) {
         call.in_place = false;
         staging_load(input);
-        status = run_direct(circle, &call);
+        status = run_direct(circle, &call, signature);
         staging_store(output);
     }
     staging_free(input);
@@ -257,24 +333,42 @@ static enum status reduce_staged(struct circle *circle, struct coll_call call)
     return status;
 }
 
-static __attribute__((noinline)) enum status dispatch(const struct coll_call *call)
+static enum status run_blocking(struct coll_state *state, const struct coll_call *call,
+                                struct account *account)
 {
-    struct coll_state *state = state_of(call->team);
+    /* A vote for the kernel is refused if its call has begun, so that is only after the check. */
+    enum status checked = unlikely(params.check) ? check_now(call, account) : OK;
     uint64_t number = state->calls[SERIES_BLOCKING]++;
     state->had_root |= coll_has_root(call->kind);
+    TRY(checked);
     if (device_executor && unlikely(on_device(call))) {
         bool served = false;
-        enum status status = device_executor->run(call, number, &served);
+        enum status status = device_executor->run(call, account, number, &served);
         if (served || status != OK)
             return status;
     }
     if (device_executor && unlikely(executor_questions))
         device_executor->answer();
-    if (!goes_direct(state, call))
-        return run_on_host(call, SERIES_BLOCKING, number);
+    if (unlikely(account->tentative))
+        account_confirm(account);
+    if (!account->direct || !goes_direct(state, call))
+        return run_on_host(call, SERIES_BLOCKING, number, account);
     if (on_device(call) && coll_reduces(call->kind))
-        return reduce_staged(state->circle, *call);
-    return run_direct(state->circle, call);
+        return reduce_staged(state->circle, *call, account_signature(account));
+    return run_direct(state->circle, call, account_signature(account));
+}
+
+static __attribute__((noinline)) enum status dispatch(const struct coll_call *call)
+{
+    struct coll_state *state = state_of(call->team);
+    unsigned how = (is_for_direct(state, call) ? BY_DIRECT : BY_SCHEDULE) |
+                   (params.check || on_device(call) ? TENTATIVELY : 0);
+    struct watch watch = {.team = call->team,
+                          .account = account_open(call, COLL_BLOCKING, state->accounts++, how)};
+    mismatch_watch(&watch);
+    enum status status = run_blocking(state, call, &watch.account);
+    mismatch_unwatch(&watch);
+    return status;
 }
 
 enum status coll_run(const struct coll_call *call)
@@ -284,7 +378,7 @@ enum status coll_run(const struct coll_call *call)
                  on_device(call) || coll_averages(call) || !direct_serves(call)))
         return dispatch(call);
     state->calls[SERIES_BLOCKING]++;
-    return direct_run(state->circle, call);
+    return direct_run(state->circle, call, account_open_direct(call, state->accounts++));
 }
 
 /* Start-up */

@@ -48,7 +48,8 @@ struct coll_call {
     struct team *team;
     struct coll_side send, recv;
     bool in_place;
-    bool irregular; /* a v or w form; set on every rank */
+    bool irregular;  /* a v or w form; set on every rank */
+    bool constructs; /* it is a part of making a communicator */
     int root;
     struct op *op;
     const struct neighbors *neighbors;

@@ -1,7 +1,7 @@
 /* The table through which collectives reach an executor for device memory, in a layer above. */
 #pragma once
 
-#include "coll/coll.h"
+#include "coll/account.h"
 
 struct queue;
 
@@ -12,7 +12,8 @@ struct executor {
     /* Is offered each blocking call whose `first` buffer, on either side, is on a device. `number`
      * counts the team's blocking calls from 0, alike on all ranks. Unless it sets `*served`, the
      * call goes on as on any other rank, staged through host memory. */
-    enum status (*run)(const struct coll_call *call, uint64_t number, bool *served);
+    enum status (*run)(const struct coll_call *call, const struct account *account, uint64_t number,
+                       bool *served);
 
     /* While executor_questions is not 0, is called as each blocking call goes on to the host. */
     void (*answer)(void);
@@ -33,6 +34,12 @@ extern INTERNAL int executor_questions;
  * is no such team. May be called from the handler of a notice. */
 bool coll_has_begun(uint64_t context, uint64_t number);
 
+/* NULL unless that rank is of this process, and its team is alive and has had a collective. */
+struct team *coll_find_team(uint64_t context, int rank);
+
+/* How many calls of any form this rank has begun on such a team. */
+uint64_t coll_calls_made(const struct team *team);
+
 /* A blocking call that is not offered to the executor and takes no number, for its own use. */
 enum status coll_run_on_host(const struct coll_call *call);
 
@@ -41,6 +48,9 @@ uint64_t coll_count_blocking_call(struct team *team);
 
 /* Where the team keeps its queue of stream-ordered calls; at first NULL. */
 struct queue **coll_queue_of(struct team *team);
+
+/* Counts a stream-ordered call as it is submitted. */
+struct account coll_count_queued(const struct coll_call *call);
 
 /* Starts the team's stream-ordered call with this number, on the host. Such calls may start in any
  * order, and again once they have ended. */

@@ -86,9 +86,15 @@ static enum status start_again(struct request *request)
     return run_start(request);
 }
 
+static void destroy_persistent(struct request *request)
+{
+    mismatch_unwatch(&CONTAINER_OF(request, struct run, request)->watch);
+    destroy(request);
+}
+
 static const struct request_kind once = {.destroy = destroy, .describe = run_describe};
 static const struct request_kind repeated = {
-    .destroy = destroy, .start = start_again, .describe = run_describe};
+    .destroy = destroy_persistent, .start = start_again, .describe = run_describe};
 
 /* Moves a side's blocks to `room`, and returns the end of them. */
 static struct buffer *keep_blocks(struct coll_side *side, int count, struct buffer *room)
@@ -123,20 +129,6 @@ static struct run *new_run(const struct coll_call *call, struct schedule *schedu
     return run;
 }
 
-static struct account account_of(const struct host_call *host_call, const struct plan *plan,
-                                 int64_t segments)
-{
-    const struct coll_call *call = host_call->call;
-    bool segments_differ = call->kind == COLL_ALLTOALL && call->irregular;
-    return (struct account){.context = call->team->context,
-                            .ticket = host_call->ticket,
-                            .bytes = plan->bytes,
-                            .segments = segments_differ ? 0 : segments,
-                            .kind = call->kind,
-                            .algorithm = plan->algorithm,
-                            .rank = call->team->rank};
-}
-
 /* NULL if there is no memory for it. */
 static __attribute__((noinline)) struct run *make_run(const struct host_call *host_call)
 {
@@ -150,13 +142,11 @@ static __attribute__((noinline)) struct run *make_run(const struct host_call *ho
         return NULL;
     run->own_group = host_call->own_group;
     enum status status = binding_open(&run->binding, &run->call, run->schedule, plan->slice);
-    run->watch.account = account_of(host_call, plan, run->binding.segments);
+    run->algorithm = plan->algorithm;
     if (likely(status == OK && run_equip(run) == OK)) {
         run->worth_keeping = is_worth_keeping(run);
         return run;
     }
-    run->watch.account.given_up = ERR_NO_MEM; /* so that the other ranks do not wait for ever */
-    mismatch_record(&run->watch.account);
     free_run(run);
     return NULL;
 }
@@ -167,12 +157,18 @@ enum status host_request(const struct host_call *host_call, bool persistent,
     struct run **place = place_of(host_call->call), *run = *place;
     if (run && repeats(run, host_call->call)) {
         *place = NULL;
-        run->watch.account.ticket = host_call->ticket;
     } else {
         run = make_run(host_call);
-        if (unlikely(!run))
+        if (unlikely(!run)) {
+            account_give_up(host_call->account, ERR_NO_MEM); /* lest the others wait for ever */
             return ERR_NO_MEM;
+        }
     }
+    run->ticket = host_call->ticket;
+    run->watch.team = host_call->call->team;
+    run->watch.account = *host_call->account;
+    run->watch.role = host_call->role;
+    mismatch_watch(&run->watch);
     request_init(&run->request, persistent ? &repeated : &once, host_call->call->team);
     *request = &run->request;
     return persistent ? OK : run_start(&run->request);

@@ -1,44 +1,79 @@
-/* Ends calls whose ranks disagree so much that they run different schedules.
+/* Ends calls in which ranks disagree so much that they would wait for ever.
  *
- * Such ranks would wait for ever for messages that nobody sends. So a rank that has waited for a
- * while shows its peers an account of its call. A peer whose own account of that call differs, or
- * who has given the call up, says so, and then the rank gives it up too. */
+ * A rank that has waited for a while shows the peer that it waits for a statement of its call,
+ * once. The peer keeps the question until it has an answer: that its own call differs, or that it
+ * has ended the call. Packets keep their order, so whatever is still awaited then will never come.
+ *
+ * A question also lists the team's calls before. If those left the two out of step for good, no
+ * later call could work, and the peer ends the job. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "base/list.h"
-#include "coll/coll.h"
+#include "coll/account.h"
 
-/* Ranks exchange this. They run one schedule just when `kind`, `algorithm` and `segments` agree. */
-struct account {
-    uint64_t context, ticket; /* which call */
-    int64_t bytes;            /* as the cost model saw them */
-    int64_t segments;
-    uint8_t kind, algorithm;
-    uint8_t given_up; /* with this status; or OK */
-    bool is_answer;
-    int32_t rank;
-};
-
-/* A call that is running. */
+/* A call that has begun and not ended; a persistent one ends when it is freed. */
 struct watch {
     struct list link;
+    struct team *team;
     struct account account;
+    enum watch_role {
+        WATCH_SILENT,  /* it asks nothing */
+        WATCH_PRELUDE, /* it prepares the call, and asks only whether all are in step */
+        WATCH_RUN,     /* the call's own schedule */
+    } role;
     unsigned age;
+    bool *asked; /* by the numbers of a schedule's peers; NULL: none */
 };
 
+/* Peers are numbered as in a schedule: the own group, and then the other. */
 struct watch_hooks {
-    /* Calls mismatch_ask for each peer that the call is waiting for. */
-    void (*ask_peers)(struct watch *watch);
+    struct statement (*state)(const struct watch *watch, int peer);
+    /* The peers that the call waits for, one after another, then NOBODY. `*next` starts at 0. */
+    int (*next_awaited)(const struct watch *watch, int *next);
     /* Ends the call without its peers, with its account's status and the latest message. */
     void (*give_up)(struct watch *watch);
 };
 
 void mismatch_init(const struct watch_hooks *hooks);
 
-/* Keeps the account for peers to ask about, also after the call has ended. */
-void mismatch_record(const struct account *account);
+extern INTERNAL struct list watches;
 
-/* Records the account, and watches the call until its link is removed. */
-void mismatch_watch(struct watch *watch);
+/* Its team, account and role are set. */
+static inline void mismatch_watch(struct watch *watch)
+{
+    watch->age = 0;
+    watch->asked = NULL;
+    list_append(&watches, &watch->link);
+}
 
-void mismatch_ask(const struct watch *watch, int peer);
+/* Makes the watch ask anew. */
+static inline void mismatch_rewind(struct watch *watch)
+{
+    if (unlikely(watch->asked))
+        free(watch->asked);
+    watch->asked = NULL;
+    watch->age = 0;
+}
+
+static inline void mismatch_unwatch(struct watch *watch)
+{
+    mismatch_rewind(watch);
+    list_remove(&watch->link);
+}
+
+/* A team is freed after so many calls. */
+void mismatch_retire(const struct team *team, uint64_t calls);
+
+/* For the waits of a team's latest call that lie outside any schedule. */
+
+/* Whether it is time to ask. */
+bool mismatch_is_late(const struct waiter *waiter);
+
+/* Asks whether `rank` is in step. */
+void mismatch_ask(const struct team *team, int rank) COLD;
+
+/* The error for signatures that differ; or the end of the job, if the ranks are out of step. */
+enum status mismatch_of_signatures(const struct team *team, uint64_t ours, int rank,
+                                   uint64_t theirs) COLD;

@@ -23,13 +23,19 @@ static void release(struct run *run, struct action *action)
         enqueue(run, action);
 }
 
+/* 0 where the ranks of a correct call may count differently. */
+static int64_t shared_segments(const struct run *run)
+{
+    return run->call.irregular && run->call.kind == COLL_ALLTOALL ? 0 : run->binding.segments;
+}
+
 /* A tag holds the ticket; the track; whether the segment is the last, so that ranks that count
  * differently do not part as if all were well; the channel; and which group the peer is in. */
-static int segment_tag(const struct account *account, uint64_t segment)
+static int segment_tag(const struct run *run, uint64_t segment)
 {
     _Static_assert((int64_t)TICKETS * MOST_TRACKS * 2 * CHANNELS * 2 - 1 <= INT32_MAX, "");
-    uint64_t tag = account->ticket % TICKETS * MOST_TRACKS + segment % MOST_TRACKS;
-    return (int)(tag * 2 + (segment + 1 == (uint64_t)account->segments)) * CHANNELS * 2;
+    uint64_t tag = run->ticket % TICKETS * MOST_TRACKS + segment % MOST_TRACKS;
+    return (int)(tag * 2 + (segment + 1 == (uint64_t)shared_segments(run))) * CHANNELS * 2;
 }
 
 static inline struct envelope envelope_of(const struct run *run, const struct action *action)
@@ -44,7 +50,7 @@ static inline struct envelope envelope_of(const struct run *run, const struct ac
 static inline void begin_segment(struct run *run, struct track *track, int64_t segment)
 {
     track->segment = segment;
-    track->tag = segment_tag(&run->watch.account, segment);
+    track->tag = segment_tag(run, segment);
     track->unfinished = run->schedule->step_count;
     struct action *end = track->actions + track->unfinished;
     for (struct action *action = track->actions; action < end; action++) {
@@ -224,7 +230,10 @@ static void advance(struct task *task)
     }
     run->advancing = false;
     if (run->busy_tracks == 0) {
-        list_remove(&run->watch.link);
+        if (failed(run))
+            account_give_up(&run->watch.account, run->request.outcome.status);
+        if (!run->request.kind->start)
+            mismatch_unwatch(&run->watch);
         coll_finish_average(&run->call, &run->binding.sides[OUTPUT].first);
         binding_store(&run->binding);
         request_complete(&run->request);
@@ -269,7 +278,7 @@ enum status run_start(struct request *request)
 {
     struct run *run = CONTAINER_OF(request, struct run, request);
     run->watch.account.given_up = OK;
-    mismatch_watch(&run->watch);
+    mismatch_rewind(&run->watch);
     binding_load(&run->binding);
     run->busy_tracks = run->schedule->step_count ? run->track_count : 0;
     for (int i = 0; i < run->busy_tracks; i++)
@@ -302,18 +311,27 @@ void run_describe(const struct request *request, struct wait *wait)
         wait_for_request(wait, action->message);
 }
 
-static void ask_peers(struct watch *watch)
+static int next_awaited(const struct watch *watch, int *next)
 {
-    struct run *run = CONTAINER_OF(watch, struct run, watch);
-    bool *asked = memory_new(run->call.team->size + run->call.team->partners->size, sizeof *asked);
-    int next = 0;
-    for (const struct action *action; (action = next_pending(run, &next));) {
-        struct envelope envelope = envelope_of(run, action);
-        if (!asked[action->step->peer])
-            mismatch_ask(watch, roster_peer(envelope.team->partners, envelope.rank));
-        asked[action->step->peer] = true;
-    }
-    free(asked);
+    const struct run *run = CONTAINER_OF(watch, struct run, watch);
+    const struct action *action = run->request.done ? NULL : next_pending(run, next);
+    return action ? action->step->peer : NOBODY;
+}
+
+/* Elsewhere, what one rank has for another follows from the account, or is checked on arrival. */
+static struct statement state(const struct watch *watch, int peer)
+{
+    const struct run *run = CONTAINER_OF(watch, struct run, watch);
+    const struct coll_call *call = &run->call;
+    bool inter = team_is_inter(call->team);
+    bool by_pairs =
+        (call->kind == COLL_ALLTOALL && call->irregular) || (inter && coll_has_root(call->kind));
+    int partner = inter ? peer - call->team->size : peer;
+    struct statement statement =
+        account_state(&watch->account, call, by_pairs && partner >= 0 ? partner : NOBODY);
+    statement.algorithm = run->algorithm + 1;
+    statement.segments = shared_segments(run);
+    return statement;
 }
 
 /* A message that has been matched is not cancelled, but ends by itself. */
@@ -328,6 +346,6 @@ static void give_up(struct watch *watch)
 
 void run_init(void)
 {
-    static const struct watch_hooks hooks = {ask_peers, give_up};
+    static const struct watch_hooks hooks = {state, next_awaited, give_up};
     mismatch_init(&hooks);
 }

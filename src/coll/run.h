@@ -40,6 +40,8 @@ struct run {
     struct schedule *schedule;
     struct team *own_group;
     struct watch watch;
+    uint64_t ticket;
+    int algorithm; /* its place in the kind's table */
     struct binding binding;
 
     /* Actions that can begin, and those whose messages are done. */

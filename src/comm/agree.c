@@ -11,6 +11,7 @@ enum status agree_broadcast(struct team *team, int root, void *data, size_t byte
 enum status agree_allgather(struct team *team, const void *mine, void *all, size_t bytes)
 {
     return coll_run(&(struct coll_call){.kind = COLL_ALLGATHER,
+                                        .constructs = true,
                                         .team = team,
                                         .send.first = buffer_of_bytes(mine, bytes),
                                         .recv.first = buffer_of_bytes(all, bytes)});

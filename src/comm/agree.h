@@ -5,8 +5,11 @@
 
 static inline struct coll_call broadcast_call(struct team *team, int root, void *data, size_t bytes)
 {
-    return (struct coll_call){
-        .kind = COLL_BCAST, .team = team, .recv.first = buffer_of_bytes(data, bytes), .root = root};
+    return (struct coll_call){.kind = COLL_BCAST,
+                              .constructs = true,
+                              .team = team,
+                              .recv.first = buffer_of_bytes(data, bytes),
+                              .root = root};
 }
 
 enum status agree_broadcast(struct team *team, int root, void *data, size_t bytes);

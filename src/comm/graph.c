@@ -139,11 +139,13 @@ static enum status deliver(struct team *team, const struct post *sent, struct po
     received->counts = memory_new(team->size, sizeof *received->counts);
     TRY(coll_run(
         &(struct coll_call){.kind = COLL_ALLTOALL,
+                            .constructs = true,
                             .team = team,
                             .send.first = buffer_of_bytes(sent->counts, sizeof(int64_t)),
                             .recv.first = buffer_of_bytes(received->counts, sizeof(int64_t))}));
     post_arrange(received, team->size);
     TRY(coll_run(&(struct coll_call){.kind = COLL_ALLTOALL,
+                                     .constructs = true,
                                      .team = team,
                                      .send.blocks = sent->blocks,
                                      .recv.blocks = received->blocks,

@@ -2,6 +2,7 @@ libplait_la_SOURCES += \
     src/mpi/arguments.c src/mpi/arguments.h \
     src/mpi/enqueue.c src/mpi/enqueue.h \
     src/mpi/handles.c src/mpi/handles.h \
+    src/mpi/leaks.c src/mpi/leaks.h \
     src/mpi/raise.c src/mpi/raise.h \
     src/mpi/codes.c src/mpi/codes.h \
     src/mpi/outcome.h

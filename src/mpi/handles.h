@@ -4,7 +4,8 @@
 #include <mpi.h>
 
 #include "base/handle.h"
-#include "base/status.h"
+#include "base/param.h"
+#include "mpi/leaks.h"
 
 struct comm;
 struct datatype;
@@ -42,10 +43,19 @@ DEFINE_FIND(request, MPI_Request, HANDLE_REQUEST, ERR_REQUEST)
 /* MPI_INFO_NULL gives NULL. */
 enum status mpi_find_info(MPI_Info handle, struct info **object);
 
+/* For an object that the user must be done with by MPI_Finalize. */
+static inline uintptr_t mpi_owed_handle(enum handle_kind kind, void *object)
+{
+    uintptr_t handle = handle_new(kind, object);
+    if (unlikely(params.check))
+        leaks_note(handle);
+    return handle;
+}
+
 /* A new handle, through which the user now owns the object. */
 static inline MPI_Request mpi_request_handle(struct request *request)
 {
-    return (MPI_Request)handle_new(HANDLE_REQUEST, request);
+    return (MPI_Request)mpi_owed_handle(HANDLE_REQUEST, request);
 }
 
 static inline MPI_Info mpi_info_handle(struct info *info)

@@ -1,15 +1,22 @@
 #include "pml/farewell.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
+#include "base/log.h"
 #include "pml/progress.h"
 #include "pml/receive.h"
 #include "pml/relay.h"
 #include "pml/send.h"
+#include "pml/team.h"
+#include "record/record.h"
+
+enum { MOST_LISTED = 10 };
 
 static bool leaving;
 static int unanswered;
 static atomic_bool all_have_left;
+static uint64_t unreceived;
 
 static void say(struct peer *peer, enum packet_kind kind)
 {
@@ -34,6 +41,17 @@ void farewell_on_packet(int id, const struct header *header)
         receives_abandon();
         say(peer, PACKET_PARTED);
     }
+}
+
+void farewell_note_unreceived(const struct label *label, uint64_t bytes)
+{
+    bool wanted = params.check || log_enabled(LOG_INFO);
+    if (!wanted || label->context % LANES != LANE_USER || unreceived++ >= MOST_LISTED)
+        return;
+    struct call message = {"a message", label->context, .peer = label->source, .tag = label->tag,
+                           .traits = CALL_ON_TEAM | CALL_FROM | CALL_TAGGED};
+    log_warn("leak: %s, of %" PRIu64 " bytes, was never received",
+             record_call_text(&record, &message).text, bytes);
 }
 
 static void note_all_have_left(void)
@@ -72,5 +90,7 @@ enum status farewell_to_all(void)
     for (struct waiter waiter = {.describe = describe_leaving, .patient = true};
          !atomic_load(&all_have_left) || !receives_are_finished();)
         progress_wait(&waiter);
+    if (unreceived > MOST_LISTED)
+        log_warn("leak: %" PRIu64 " more messages were never received", unreceived - MOST_LISTED);
     return OK;
 }

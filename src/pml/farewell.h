@@ -11,3 +11,6 @@ void farewell_on_packet(int peer, const struct header *header);
 
 /* No longer waits for this peer's answer. */
 void farewell_excuse(struct peer *peer);
+
+/* Lists it under PLAIT_CHECK. */
+void farewell_note_unreceived(const struct label *label, uint64_t bytes);

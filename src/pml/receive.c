@@ -1,8 +1,8 @@
 #include "pml/receive.h"
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "pml/failure.h"
+#include "pml/farewell.h"
 #include "pml/matched.h"
 
 struct message {
@@ -358,8 +358,7 @@ static void abandon(struct unexpected *unexpected)
     struct message *message = CONTAINER_OF(unexpected, struct message, unexpected);
     if (!message->peer->said_farewell)
         return;
-    log_info("a message from rank %d with tag %d was never received", message->peer->link->peer,
-             unexpected->exact.label.tag);
+    farewell_note_unreceived(&unexpected->exact.label, message->offer.bytes);
     if (message->offer.send)
         peer_post(message->peer, &(struct header){.kind = PACKET_DONE, .id = message->offer.send},
                   NULL, 0);

@@ -214,7 +214,8 @@ TEST_ON_REQUEST(a_mismatch_names_both_calls)
         while (code == MPI_SUCCESS && !done);
         char text[MPI_MAX_ERROR_STRING];
         MPI_Error_string(code, text, &length);
-        if (!strstr(text, "rank 1 calls scan with 524288 bytes, but rank 0 calls bcast with 8"))
+        if (!strstr(text, "rank 1 calls nonblocking scan (MPI_SUM, 524288 bytes), but rank 0 calls "
+                          "nonblocking bcast (root 0, 8 bytes)"))
             FAIL("the message is: %s", text);
     }
     free(data);

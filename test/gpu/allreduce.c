@@ -194,7 +194,8 @@ TEST_ON_REQUEST(ranks_that_disagree_get_an_error)
     void *data = device_new(NULL, 64);
     bool odd = world_rank == 1;
     MPI_Comm world = MPI_COMM_WORLD;
-    CHECK_ERROR(MPI_Allreduce(MPI_IN_PLACE, data, 2 + odd, MPI_INT, MPI_SUM, world), MPI_ERR_COUNT);
+    CHECK_ERROR(MPI_Allreduce(MPI_IN_PLACE, data, 2 + odd, MPI_INT, MPI_SUM, world),
+                MPI_ERR_TRUNCATE);
     CHECK_ERROR(MPI_Bcast(data, 2, MPI_INT, odd, world), MPI_ERR_ROOT);
     CHECK_ERROR(MPI_Allreduce(MPI_IN_PLACE, data, 2, odd ? MPI_FLOAT : MPI_INT, MPI_SUM, world),
                 MPI_ERR_TYPE);

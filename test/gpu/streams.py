@@ -72,7 +72,7 @@ class Failures(Job):
 
     def test_the_default_error_handler_ends_the_job(self):
         log = self.run_job(2, "a_failure_in_a_stream_is_fatal_by_default", fails=True)
-        self.assertRegex(log, r"a stream-ordered call failed: rank \d names root")
+        self.assertRegex(log, r"a stream-ordered call failed: mismatch of the root .*root 1")
 
 
 class Hangs(Job):

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "coll/executor.h"
+#include "coll/mismatch.h"
 #include "pml/failure.h"
 #include "pml/waits.h"
 
@@ -196,14 +197,29 @@ static void describe(const void *subject, struct wait *wait)
             wait_for_rank(wait, ballot->team, rank, false);
 }
 
+static enum status await_votes(struct ballot *ballot)
+{
+    struct team *team = ballot->team;
+    ballot->missing = (UINT64_MAX >> (64 - team->size)) ^ UINT64_C(1) << team->rank;
+    bool asked = false;
+    for (struct waiter waiter = {.describe = describe, .subject = ballot}; !collect(ballot);
+         progress_wait(&waiter)) {
+        TRY(team_check(team));
+        if (asked || !mismatch_is_late(&waiter))
+            continue;
+        asked = true;
+        for (int rank = 0; rank < team->size; rank++)
+            if (ballot->missing >> rank & 1)
+                mismatch_ask(team, rank);
+    }
+    return OK;
+}
+
 enum status ballot_round(struct ballot *ballot)
 {
     TRY(team_check(ballot->team));
     send_to_all(ballot, ballot->round);
-    ballot->missing = (UINT64_MAX >> (64 - ballot->team->size)) ^ UINT64_C(1) << ballot->team->rank;
-    for (struct waiter waiter = {.describe = describe, .subject = ballot}; !collect(ballot);
-         progress_wait(&waiter))
-        TRY(team_check(ballot->team));
+    TRY(await_votes(ballot));
     ballot->round++;
     for (int rank = 0; rank < ballot->team->size; rank++)
         if (!ballot->votes[rank].yes)

@@ -13,6 +13,7 @@ enum { MAX_CHANNELS = 64, MAX_SLOT_BYTES = 4 * MiB };
 /* A call that this rank could run in the kernel. */
 struct attempt {
     const struct coll_call *call;
+    const struct account *account;
     struct gpu_context *context;
     struct proposal proposal;
     struct survey *survey; /* NULL until it is taken; and so are the next two */
@@ -61,7 +62,7 @@ static enum status make_plan(struct attempt *attempt)
 static enum status prepare(struct attempt *attempt)
 {
     const struct coll_call *call = attempt->call;
-    TRY(intent_of(call, &attempt->proposal.intent));
+    TRY(intent_of(call, attempt->account, &attempt->proposal.intent));
     TRY(check_buffer(&call->send.first, attempt));
     TRY(check_buffer(&call->recv.first, attempt));
     TRY(check_station(attempt));
@@ -128,9 +129,10 @@ static enum status vote_and_run(struct attempt *attempt, struct ballot *ballot)
     return flight_run(&flight, &station, ballot);
 }
 
-static enum status try_kernel(const struct coll_call *call, uint64_t number)
+static enum status try_kernel(const struct coll_call *call, const struct account *account,
+                              uint64_t number)
 {
-    struct attempt attempt = {.call = call};
+    struct attempt attempt = {.call = call, .account = account};
     TRY(team_check(call->team));
     if (prepare(&attempt) != OK)
         return ERR_UNSUPPORTED_OPERATION;
@@ -153,12 +155,13 @@ static bool is_empty(const struct coll_call *call)
     return !call->irregular && block->type && buffer_bytes(block) == 0;
 }
 
-static enum status run(const struct coll_call *call, uint64_t number, bool *served)
+static enum status run(const struct coll_call *call, const struct account *account, uint64_t number,
+                       bool *served)
 {
     bool alone = call->team->size == 1 && !team_is_inter(call->team);
     if (alone || is_empty(call))
         return OK;
-    enum status status = try_kernel(call, number);
+    enum status status = try_kernel(call, account, number);
     if (status == ERR_UNSUPPORTED_OPERATION) {
         intent_explain_staging();
         return OK;

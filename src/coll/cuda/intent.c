@@ -29,12 +29,12 @@ static enum status check_side(const struct buffer *side, const struct intent *in
     return OK;
 }
 
-enum status intent_of(const struct coll_call *call, struct intent *intent)
+enum status intent_of(const struct coll_call *call, const struct account *account,
+                      struct intent *intent)
 {
     const struct buffer *block = intent_block(call);
-    *intent = (struct intent){.bytes = block->type ? buffer_bytes(block) : 0,
-                              .kind = call->kind,
-                              .root = coll_has_root(call->kind) ? call->root : 0,
+    *intent = (struct intent){.account = *account,
+                              .bytes = block->type ? buffer_bytes(block) : 0,
                               .divisor = coll_averages(call) ? call->team->size : 0};
     if (params.gpu_kernels == WHEN_NEVER)
         return decline("PLAIT_GPU_KERNELS is never");
@@ -58,20 +58,14 @@ enum status intent_of(const struct coll_call *call, struct intent *intent)
 enum status intents_compare(const struct intent *first, int first_rank, const struct intent *other,
                             int other_rank)
 {
-    if (other->kind != first->kind)
-        return fail(ERR_OTHER, "rank %d calls %s, but rank %d calls %s", first_rank,
-                    coll_name(first->kind), other_rank, coll_name(other->kind));
-    if (other->root != first->root)
-        return fail(ERR_ROOT, "rank %d names root %d, but rank %d names root %d", first_rank,
-                    first->root, other_rank, other->root);
-    if (other->bytes != first->bytes)
-        return fail(ERR_COUNT, "rank %d gives %" PRIu64 " bytes, but rank %d gives %" PRIu64,
-                    first_rank, first->bytes, other_rank, other->bytes);
-    if (other->number != first->number)
-        return fail(ERR_TYPE, "ranks %d and %d reduce different datatypes", first_rank, other_rank);
-    if (other->operation != first->operation || other->divisor != first->divisor)
-        return fail(ERR_OP, "ranks %d and %d use different operators", first_rank, other_rank);
-    return OK;
+    TRY(accounts_compare(&first->account, first_rank, &other->account, other_rank));
+    if (other->number == first->number && other->operation == first->operation &&
+        other->bytes == first->bytes)
+        return OK;
+    return fail(ERR_TYPE,
+                "mismatch of datatypes in collective %" PRIu64
+                " of the communicator: rank %d and rank %d give %s different ones",
+                first->account.number + 1, first_rank, other_rank, coll_name(first->account.kind));
 }
 
 void intent_explain_staging(void)

@@ -1,12 +1,11 @@
 /* What a rank is about to do in a collective, in the form that the ranks compare. */
 #pragma once
 
-#include "coll/coll.h"
+#include "coll/account.h"
 
 struct intent {
-    uint64_t bytes; /* of the vector, or of one block */
-    enum coll_kind kind;
-    int root;
+    struct account account;
+    uint64_t bytes;                      /* of the vector, or of one block */
     uint32_t number, operation, divisor; /* as the kernel takes them */
 };
 
@@ -20,7 +19,8 @@ static inline const struct buffer *intent_block(const struct coll_call *call)
 }
 
 /* Fills in the intent of a regular call, and declines unless the kernel can do such a thing. */
-enum status intent_of(const struct coll_call *call, struct intent *intent);
+enum status intent_of(const struct coll_call *call, const struct account *account,
+                      struct intent *intent);
 
 /* Kernels that disagreed would wait for each other for ever. */
 enum status intents_compare(const struct intent *first, int first_rank, const struct intent *other,

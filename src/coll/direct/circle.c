@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "boot/boot.h"
+#include "coll/mismatch.h"
 #include "pml/failure.h"
 #include "pml/waits.h"
 
@@ -127,6 +128,7 @@ void circle_wait(struct circle *circle, int rank, uint64_t round, const char *da
     struct slot *slot = &seat->slots[round % SLOTS];
     struct waiter waiter = {.describe = describe,
                             .subject = &(struct awaited){circle, rank, round}};
+    bool asked = false;
     do {
         if (unlikely(team_check(circle->team) != OK)) {
             vacate(circle);
@@ -135,6 +137,10 @@ void circle_wait(struct circle *circle, int rank, uint64_t round, const char *da
         progress_wait(&waiter);
         if (unlikely(waiter.armed))
             bell_ring(&seat->sleepers, job.local_rank);
+        if (unlikely(waiter.idle_since) && !asked && mismatch_is_late(&waiter)) {
+            asked = true;
+            mismatch_ask(circle->team, rank);
+        }
         prefetch_data(data, bytes);
     } while (!slot_has(slot, round));
 }

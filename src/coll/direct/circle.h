@@ -35,6 +35,7 @@ struct circle {
     uint64_t needed_of_all;         /* the last round that we began to await from every rank */
     struct cache_distance distance; /* to the rank opposite, which stands for all */
     uint64_t measured_at;           /* a round */
+    uint64_t signature;             /* of the call in progress */
     struct team *team;
     /* Once a failure has ended a wait, this is our true seat, and `mine` a private one. So the call
      * runs to its end, with no more waiting, and what it makes of missing data reaches nobody. */
@@ -75,6 +76,14 @@ static inline uint64_t circle_publish(struct circle *circle)
     if (unlikely(bell_rang(&circle->mine->sleepers)))
         bell_answer(&circle->mine->sleepers, segment_ring_doorbell);
     return round;
+}
+
+/* Publishes a call's first round. Signing needs no claim: a signature is read before its reader
+ * publishes again, and no rank gets SLOTS rounds ahead of another. */
+static inline uint64_t circle_open_call(struct circle *circle)
+{
+    circle->mine->slots[(circle->round + 1) % SLOTS].signature = circle->signature;
+    return circle_publish(circle);
 }
 
 static inline bool slot_has(struct slot *slot, uint64_t round)

@@ -3,10 +3,11 @@
 #include "coll/direct/direct.h"
 
 #include "coll/direct/circle.h"
+#include "coll/mismatch.h"
 #include "pml/failure.h"
 
 enum {
-    MAX_RANKS = 1024, /* so that a slot holds a cache line for each */
+    MAX_RANKS = 1 << ROOT_BITS, /* and a slot holds a cache line for each */
     /* While the ranks are few, a few pieces let a reader start early. Among many,
      * each round may cost a turn on the CPU, so pieces fill the slot. */
     FEW_RANKS = 4,
@@ -15,7 +16,6 @@ enum {
     /* With this much to read from the others, it pays to reduce a slice each, in two rounds. */
     SLICED_BYTES = 16 * KiB,
     FOLD_BYTES = 4 * KiB,
-    KIND_BITS = 8,
 };
 
 struct run {
@@ -51,11 +51,6 @@ static inline struct piece piece_at(const struct run *run, size_t offset, uint64
     return (struct piece){offset, MIN(run->step, run->bytes - offset), round};
 }
 
-static inline uint64_t signature(const struct run *run)
-{
-    return run->bytes << KIND_BITS | run->call->kind;
-}
-
 static inline char *data_of(const struct run *run, int rank, struct piece piece)
 {
     return slot_data(circle_slot(run->circle, rank, piece.round), run->parts * piece.bytes);
@@ -84,16 +79,17 @@ static inline struct buffer block(const struct coll_side *side, int rank)
     return buffer;
 }
 
-static COLD enum status mismatch(const struct run *run, int rank, uint64_t theirs)
+static COLD enum status mismatch(const struct circle *circle, int rank, uint64_t theirs)
 {
-    if (run->circle->vacated)
-        return team_check(run->circle->team);
-    if ((uint8_t)theirs != run->call->kind)
-        die("rank %d of the communicator is in a different collective call", rank);
-    return fail(ERR_TRUNCATE,
-                "the ranks disagree on the size of the data: rank %d has %zu bytes, but rank %d "
-                "has %zu",
-                rank, (size_t)(theirs >> KIND_BITS), run->circle->rank, run->bytes);
+    if (circle->vacated)
+        return team_check(circle->team);
+    return mismatch_of_signatures(circle->team, circle->signature, rank, theirs);
+}
+
+static inline enum status compare(const struct circle *circle, int rank, const struct slot *slot)
+{
+    return likely(slot->signature == circle->signature) ? OK
+                                                        : mismatch(circle, rank, slot->signature);
 }
 
 /* Waits for a call's first round. If any two ranks disagree, every rank that asks finds out. */
@@ -104,10 +100,8 @@ static inline enum status agree(const struct run *run, struct piece first)
     for (int rank = 0; rank < circle->size; rank++) {
         if (rank == circle->rank)
             continue;
-        struct slot *slot =
-            circle_await(circle, rank, first.round, given(run, rank, first), first.bytes);
-        if (unlikely(slot->signature != signature(run)))
-            return mismatch(run, rank, slot->signature);
+        TRY(compare(circle, rank,
+                    circle_await(circle, rank, first.round, given(run, rank, first), first.bytes)));
     }
     circle->everyone = first.round;
     return OK;
@@ -120,10 +114,9 @@ exchange(const struct run *run, void (*give)(const struct run *run, struct piece
 {
     struct circle *circle = run->circle;
     struct piece piece = piece_at(run, 0, circle->round + 1);
-    struct slot *slot = circle_claim(circle);
+    circle_claim(circle);
     give(run, piece);
-    slot->signature = signature(run);
-    circle_publish(circle);
+    circle_open_call(circle);
     TRY(agree(run, piece));
     while (piece.offset + piece.bytes < run->bytes) {
         struct piece next = piece_at(run, piece.offset + piece.bytes, piece.round + 1);
@@ -255,9 +248,9 @@ static enum status reduce_in_slices(struct run *run)
     bool keep = run->call->kind == COLL_ALLREDUCE || run->call->root == circle->rank;
     run->step = round_up(MIN(run->step, run->bytes), CACHE_LINE);
     struct piece piece = piece_at(run, 0, circle->round + 1), before = {0};
-    circle_claim(circle)->signature = signature(run);
+    circle_claim(circle);
     give_slices(run, piece);
-    circle_publish(circle);
+    circle_open_call(circle);
     TRY(agree(run, piece));
     while (piece.bytes) {
         struct piece next = piece_at(run, piece.offset + piece.bytes, piece.round + 1);
@@ -320,7 +313,7 @@ static void broadcast_from_here(struct circle *circle, const struct coll_call *c
         struct piece piece = piece_at(&run, offset, circle->round + 1);
         struct slot *slot = circle_claim(circle);
         put(&run, &call->recv.first, offset, slot_data(slot, piece.bytes), piece.bytes);
-        slot->signature = signature(&run);
+        slot->signature = circle->signature;
         circle_publish(circle);
         offset += piece.bytes;
     } while (offset < run.bytes);
@@ -330,12 +323,13 @@ static void broadcast_from_here(struct circle *circle, const struct coll_call *c
 static enum status broadcast_to_here(struct circle *circle, const struct coll_call *call)
 {
     size_t room = buffer_bytes(&call->recv.first), offset = 0;
-    uint64_t round = circle_publish(circle);
+    uint64_t round = circle_open_call(circle);
     const char *likely_data = circle_slot(circle, call->root, round)->bulk;
     uint64_t theirs = circle_await(circle, call->root, round, likely_data, room)->signature;
-    struct run run = plan(circle, call, theirs >> KIND_BITS, 1);
-    if (unlikely(theirs != signature(&run)))
-        return mismatch(&run, call->root, theirs);
+    bool differs = unlikely(theirs != circle->signature);
+    if (differs && (theirs ^ circle->signature) % (1 << BYTES_SHIFT))
+        return mismatch(circle, call->root, theirs);
+    struct run run = plan(circle, call, differs ? theirs >> BYTES_SHIFT : room, 1);
     for (;;) {
         struct piece piece = piece_at(&run, offset, circle->round);
         if (likely(offset < room))
@@ -348,10 +342,18 @@ static enum status broadcast_to_here(struct circle *circle, const struct coll_ca
     }
     if (circle->size == 2)
         circle->everyone = circle->round;
-    if (likely(run.bytes == room))
-        return OK;
-    run.bytes = room;
-    return mismatch(&run, call->root, theirs);
+    return differs ? mismatch(circle, call->root, theirs) : OK;
+}
+
+static enum status barrier(struct circle *circle)
+{
+    uint64_t round = circle_open_call(circle);
+    circle_expect_all(circle, round);
+    for (int rank = 0; rank < circle->size; rank++)
+        if (rank != circle->rank)
+            TRY(compare(circle, rank, circle_await(circle, rank, round, NULL, 0)));
+    circle->everyone = round;
+    return OK;
 }
 
 bool direct_serves(const struct coll_call *call)
@@ -378,8 +380,7 @@ static inline enum status run_kind(struct circle *circle, const struct coll_call
 {
     switch (call->kind) {
     case COLL_BARRIER:
-        circle_await_all(circle, circle_publish(circle));
-        return OK;
+        return barrier(circle);
     case COLL_BCAST:
         if (call->root != circle->rank)
             return broadcast_to_here(circle, call);
@@ -395,8 +396,9 @@ static inline enum status run_kind(struct circle *circle, const struct coll_call
     }
 }
 
-enum status direct_run(struct circle *circle, const struct coll_call *call)
+enum status direct_run(struct circle *circle, const struct coll_call *call, uint64_t signature)
 {
+    circle->signature = signature;
     TRY(team_check(call->team));
     enum status status = run_kind(circle, call);
     return unlikely(circle->vacated) ? team_check(call->team) : status;

@@ -19,5 +19,5 @@ struct circle *direct_join(struct team *team,
 /* Not collective. */
 void direct_leave(struct circle *circle);
 
-/* A reduction's buffers are in host memory. */
-enum status direct_run(struct circle *circle, const struct coll_call *call);
+/* A reduction's buffers are in host memory. `signature` is that of the call's account. */
+enum status direct_run(struct circle *circle, const struct coll_call *call, uint64_t signature);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "coll/coll.h"
+#include "coll/schedule.h"
 #include "mpi/comm/checks.h"
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
@@ -121,6 +121,20 @@ static ALWAYS_INLINE enum status submit(const struct coll_call *call, struct for
     if (form.kind == FORM_BLOCKING)
         return coll_run(call);
     return submit_for_later(call, form);
+}
+
+/* For the calls that are flattened. The compiler has lost track of what `begin` stored, and knowing
+ * it again, drops the branches for other kinds and folds most of the call's signature. */
+static ALWAYS_INLINE enum status submit_as(struct coll_call *call, enum coll_kind kind,
+                                           struct form form)
+{
+    call->kind = kind;
+    call->irregular = call->constructs = false;
+    if (!coll_reduces(kind))
+        call->op = NULL;
+    if (!coll_has_root(kind))
+        call->root = 0;
+    return submit(call, form);
 }
 
 /* Submits the call if `described` is OK, and frees its blocks. */

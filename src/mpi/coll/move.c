@@ -6,7 +6,7 @@ enum status mpi_barrier(struct comm *comm, struct form form)
 {
     struct coll_call call;
     begin(&call, COLL_BARRIER, comm);
-    return submit(&call, form);
+    return submit_as(&call, COLL_BARRIER, form);
 }
 
 enum status mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int root,
@@ -18,7 +18,7 @@ enum status mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int 
     TRY(check_root(call.team, root));
     if (root != MPI_PROC_NULL)
         TRY(describe(&call.recv, even(buffer, count, datatype), 1));
-    return submit(&call, form);
+    return submit_as(&call, COLL_BCAST, form);
 }
 
 /* One side has a block for each rank, and the other is this rank's own block. */

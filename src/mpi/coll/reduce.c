@@ -47,7 +47,7 @@ enum status mpi_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count,
     call.op = op;
     TRY(op_check(op, datatype));
     TRY(describe_both(&call, sendbuf, recvbuf, count, datatype));
-    return submit(&call, form);
+    return submit_as(&call, COLL_ALLREDUCE, form);
 }
 
 enum status mpi_scan(const void *sendbuf, void *recvbuf, MPI_Count count, struct datatype *datatype,

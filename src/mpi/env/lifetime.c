@@ -92,6 +92,7 @@ enum status mpi_finalize(void)
     TRY(mpi_blame(comm_world, attributes_delete(&comm_world->dressing)));
     TRY(mpi_check_running()); /* one of them may have called us */
     enqueue_finalize();
+    leaks_report();
     mpi_p2p_finalize();
     comm_finalize();
     coll_finalize();

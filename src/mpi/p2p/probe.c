@@ -46,7 +46,7 @@ static enum status probe(int source, int tag, struct comm *comm, int *flag, MPI_
     if (found)
         mpi_status_fill(status, &outcome);
     if (taken)
-        *message = (MPI_Message)handle_new(HANDLE_MESSAGE, taken);
+        *message = (MPI_Message)mpi_owed_handle(HANDLE_MESSAGE, taken);
     else if (message)
         *message = found ? MPI_MESSAGE_NO_PROC : MPI_MESSAGE_NULL;
     return OK;
@@ -80,7 +80,7 @@ static enum status receive_taken(void *buf, MPI_Count count, MPI_Datatype dataty
     struct buffer buffer;
     if (*message == MPI_MESSAGE_NO_PROC) {
         TRY(check_data(buf, count, datatype, &buffer));
-        *request = REQUEST_NO_PROC;
+        *request = finished_request(REQUEST_NO_PROC);
     } else {
         struct message *taken;
         TRY(mpi_find_message(*message, &taken));

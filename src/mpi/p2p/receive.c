@@ -24,7 +24,7 @@ enum status mpi_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int sour
     if (form.kind == FORM_PERSISTENT)
         *form.request = mpi_request_handle(persistent_receive(&buffer, &from));
     else if (source == MPI_PROC_NULL)
-        *form.request = REQUEST_NO_PROC;
+        *form.request = finished_request(REQUEST_NO_PROC);
     else
         *form.request = mpi_request_handle(pml_irecv(&buffer, &from));
     return OK;

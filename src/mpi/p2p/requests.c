@@ -1,7 +1,22 @@
 /* Starting, cancelling and freeing requests. */
 #include "mpi/p2p/requests.h"
 
+#include "base/memory.h"
 #include "mpi/bodies.h"
+
+static void free_copy(struct request *request)
+{
+    free(request);
+}
+
+MPI_Request unshared_request(MPI_Request shared)
+{
+    static const struct request_kind copied = {.destroy = free_copy};
+    struct request *copy =
+        memory_clone(handle_find(HANDLE_REQUEST, (uintptr_t)shared), sizeof *copy);
+    copy->kind = &copied;
+    return mpi_request_handle(copy);
+}
 
 static enum status start(struct request *request)
 {

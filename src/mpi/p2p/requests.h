@@ -14,10 +14,19 @@ static inline bool is_shared_request(MPI_Request handle)
     return (uintptr_t)handle < HANDLE_PREDEFINED;
 }
 
+/* A request like that shared one, which can be told from all others. */
+MPI_Request unshared_request(MPI_Request shared) COLD;
+
+/* One of those two; but PLAIT_CHECK must be able to see it leak. */
+static inline MPI_Request finished_request(MPI_Request shared)
+{
+    return unlikely(params.check) ? unshared_request(shared) : shared;
+}
+
 /* NULL stands for a request that has already succeeded. */
 static inline MPI_Request handle_or_complete(struct request *request)
 {
-    return request ? mpi_request_handle(request) : REQUEST_COMPLETE;
+    return request ? mpi_request_handle(request) : finished_request(REQUEST_COMPLETE);
 }
 
 /* Raises a failure on the request's communicator. */

@@ -20,7 +20,7 @@ send_in_mode(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, 
     if (form.kind == FORM_PERSISTENT)
         *form.request = mpi_request_handle(persistent_send(&buffer, &to, mode));
     else if (dest == MPI_PROC_NULL)
-        *form.request = REQUEST_COMPLETE;
+        *form.request = finished_request(REQUEST_COMPLETE);
     else
         *form.request = handle_or_complete(pml_isend(&buffer, &to, mode));
     return OK;
@@ -59,6 +59,6 @@ enum status mpi_bsend(const void *buf, MPI_Count count, MPI_Datatype datatype, i
     if (dest != MPI_PROC_NULL)
         TRY(buffered_send(&comm->send_pool, &buffer, &to));
     if (form.kind == FORM_NONBLOCKING)
-        *form.request = REQUEST_COMPLETE;
+        *form.request = finished_request(REQUEST_COMPLETE);
     return OK;
 }

@@ -25,7 +25,7 @@ static enum status compare(const struct comparison *both, int rank, int previous
     return fail(ERR_TYPE,
                 "rank %d can run %s in a kernel, but rank %d cannot; the ranks must have the same "
                 "operator, and datatypes with gaps on all or on none",
-                both->ours.in_kernel ? rank : previous, coll_name(both->ours.intent.kind),
+                both->ours.in_kernel ? rank : previous, coll_name(both->ours.intent.account.kind),
                 both->ours.in_kernel ? previous : rank);
 }
 

@@ -1,5 +1,6 @@
 /* Plans a call, and puts it into its stream. */
 #include "coll/cuda/streams/parts.h"
+#include "coll/executor.h"
 #include "datatype/device.h"
 #include "pml/failure.h"
 
@@ -67,13 +68,14 @@ static void plan_staging(struct errand *errand)
     errand->steps = errand->steps_out + MAX(trays_for(&errand->output), !sends);
 }
 
-static enum status plan_kernel(struct errand *errand, struct intent *intent, struct flight *flight)
+static enum status plan_kernel(struct errand *errand, const struct account *account,
+                               struct intent *intent, struct flight *flight)
 {
     struct queue *queue = errand->queue;
     const struct coll_call *call = &errand->given.call;
     struct device_plan plan;
     struct program *program;
-    TRY(intent_of(call, intent));
+    TRY(intent_of(call, account, intent));
     if (!queue->survey)
         return decline("%s", queue->no_kernels);
     if (intent->bytes == 0)
@@ -86,11 +88,12 @@ static enum status plan_kernel(struct errand *errand, struct intent *intent, str
     return OK;
 }
 
-static void plan_collective(struct errand *errand, struct flight *flight)
+static void plan_collective(struct errand *errand, const struct account *account,
+                            struct flight *flight)
 {
     struct intent intent;
     errand->number = errand->queue->collectives++;
-    if (plan_kernel(errand, &intent, flight) != OK) {
+    if (plan_kernel(errand, account, &intent, flight) != OK) {
         intent_explain_staging();
         plan_staging(errand);
     }
@@ -251,6 +254,9 @@ enum status queue_submit(const struct queue_call *given)
     queue->fatal = given->fatal;
     if (is_plain_copy(given))
         return copy_plainly(given, context);
+    struct account account = {0};
+    if (given->verb == QUEUE_COLLECTIVE)
+        account = coll_count_queued(&given->call);
     if (given->verb == QUEUE_COLLECTIVE && !queue->connected)
         TRY(queue_connect(queue));
 
@@ -258,7 +264,7 @@ enum status queue_submit(const struct queue_call *given)
     struct flight flight;
     TRY(errand_new(queue, given, capture.graph, &errand));
     if (given->verb == QUEUE_COLLECTIVE)
-        plan_collective(errand, &flight);
+        plan_collective(errand, &account, &flight);
     else
         plan_staging(errand);
     bool owned = false;
