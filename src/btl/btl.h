@@ -25,6 +25,9 @@ struct link {
 
 enum { BTL_MIN_PACKET = 2 * KiB + CACHE_LINE, BTL_MAX_RAILS = 12, BTL_MAX_WAIT_FDS = 16 };
 
+/* In nanoseconds: a sleep during which a wake-up call may be lost lasts no longer. */
+enum { BTL_SHORT_NAP = 200000 };
+
 /* What a peer needs in order to read exposed memory. It travels in a packet. */
 struct region {
     uint64_t address;

@@ -24,8 +24,7 @@ enum {
     /* Under a CPU quota, idle yields spend what the working ranks need. */
     YIELD_TIME_UNDER_QUOTA = 20 * MICROSECOND,
     /* Then it sleeps. A sender can miss a rank that is just falling asleep (see segment_wake), so
-     * sleeps are bounded, and start short. */
-    FIRST_NAP = 200 * MICROSECOND,
+     * sleeps are bounded, and start at BTL_SHORT_NAP. */
     LONGEST_NAP = 100 * MILLISECOND,
     LOOK_INTERVAL = LONGEST_NAP * 9 / 10, /* so that there is one after each such nap */
 };
@@ -114,7 +113,7 @@ void progress_wake_sleepers(void)
 static void arm(struct waiter *waiter)
 {
     waiter->armed = true;
-    waiter->nap = waiter->nap ? MIN(2 * waiter->nap, LONGEST_NAP) : FIRST_NAP;
+    waiter->nap = waiter->nap ? MIN(2 * waiter->nap, LONGEST_NAP) : BTL_SHORT_NAP;
     if (watch.taken)
         return;
     watch.limit = waiter->nap;

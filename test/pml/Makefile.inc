@@ -10,4 +10,4 @@ test_pml_host_SOURCES = test/pml/host.c
 test_pml_host_LDADD = $(MPI_TEST_LIBS)
 test_pml_host_LDFLAGS = $(TEST_LINK)
 
-EXTRA_DIST += test/pml/manifest test/pml/settings.py
+EXTRA_DIST += test/pml/manifest test/pml/settings.py test/pml/sleep.pml test/pml/sleep.py

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "boot/boot.h"
+#include "btl/btl.h"
 #include "topo/cpus.h"
 
 /* A rank's rings share RING_BUDGET. Rings beyond MAX_RING were no faster. */
@@ -121,10 +122,13 @@ char *segment_plot(int owner)
     return (char *)segment.mailboxes + plots_offset + (size_t)owner * SEGMENT_PLOT_BYTES;
 }
 
-void segment_prepare_sleep(struct pollfd *fd)
+void segment_prepare_sleep(struct pollfd *fd, int64_t *nanoseconds)
 {
     char byte;
-    recv(doorbell, &byte, 1, 0); /* if an old call is left, it only ends a sleep early */
+    /* A call has cleared the flag, so we can be missed again, however long we have waited. If
+     * another old call is left, it only ends a sleep early. */
+    if (recv(doorbell, &byte, 1, 0) > 0)
+        *nanoseconds = MIN(*nanoseconds, BTL_SHORT_NAP);
     atomic_store(&segment.mailboxes[job.local_rank].sleeping, true);
     *fd = (struct pollfd){.fd = doorbell, .events = POLLIN};
 }

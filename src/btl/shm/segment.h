@@ -63,8 +63,8 @@ bool segment_is_crowded(void);
 /* All zeroes at first. */
 char *segment_plot(int owner);
 
-/* Asks the other ranks to wake us, and says how: `fd` becomes readable. */
-void segment_prepare_sleep(struct pollfd *fd);
+/* Asks the other ranks to wake us, and says how: `fd` becomes readable. May shorten the sleep. */
+void segment_prepare_sleep(struct pollfd *fd, int64_t *nanoseconds);
 
 void segment_ring_doorbell(int local_rank);
 
@@ -72,7 +72,7 @@ void segment_ring_doorbell(int local_rank);
  *
  * No fence comes between that store and this load, since one would halve the message rate. So a
  * rank that falls asleep in the few nanoseconds while the store is on its way can be missed. For
- * that reason no sleep is unbounded, and the first is short. */
+ * that reason a sleep is short if the flag is newly set. test/pml/sleep.pml checks all this. */
 static inline void segment_wake(int local_rank)
 {
     if (unlikely(

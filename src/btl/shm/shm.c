@@ -194,9 +194,9 @@ static bool shm_drained(void)
     return list_empty(&single_copies_open);
 }
 
-static int shm_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds UNUSED)
+static int shm_prepare_sleep(struct pollfd *fds, int64_t *nanoseconds)
 {
-    segment_prepare_sleep(&fds[0]);
+    segment_prepare_sleep(&fds[0], nanoseconds);
     for (int rank = 0; rank < job.local_size; rank++)
         check_resting(rank);
     return 1;
