@@ -34,7 +34,8 @@ lib_LTLIBRARIES = libplait.la
 libplait_la_SOURCES =
 nodist_libplait_la_SOURCES =
 libplait_la_LIBADD = libcore.la
-libplait_la_LDFLAGS = $(AM_LDFLAGS) $(if $(LTO),-flto=auto) -avoid-version -Wl,-z,defs
+# It is never unloaded, since it handles signals.
+libplait_la_LDFLAGS = $(AM_LDFLAGS) $(if $(LTO),-flto=auto) -avoid-version -Wl,-z,defs,-z,nodelete
 
 # The files on the path of a short message are optimised together: see HOT in src/mpi/generate.py.
 HOT_OBJECTS = $(addsuffix .lo,$(addprefix src/,mpi/wrappers mpi/p2p/send mpi/p2p/receive \

@@ -18,6 +18,7 @@ include test/datatype/Makefile.inc
 include test/btl/Makefile.inc
 include test/launcher/Makefile.inc
 include test/sentry/Makefile.inc
+include test/crash/Makefile.inc
 include test/pml/Makefile.inc
 include test/coll/Makefile.inc
 include test/comm/Makefile.inc

@@ -8,6 +8,10 @@ enum status thread_start(pthread_t *id, const char *name, void *(*run)(void *))
 {
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV); /* a fault that is blocked kills with no handler, and no report */
+    sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGFPE);
+    sigdelset(&all, SIGILL);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(id, NULL, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -12,6 +12,7 @@
 #include "boot/client.h"
 #include "boot/hosts.h"
 #include "boot/losses.h"
+#include "record/crash.h"
 
 static const char SECRET_KEY[] = "boot.secret";
 
@@ -199,6 +200,19 @@ enum status boot_barrier(void (*done)(void))
         return client_barrier(done);
     done();
     return OK;
+}
+
+char *boot_host_file(const char *file)
+{
+    const char *folder = connected ? getenv("PMIX_SERVER_TMPDIR") : NULL;
+    return folder ? text_format("%s/%s.%s", folder, job.name, file) : NULL;
+}
+
+void boot_watch_crashes(void)
+{
+    char *path = boot_host_file(CRASH_FILE);
+    crash_watch(&(struct crash_setup){job.rank, job.host, path, path && client_of_mpirun()});
+    free(path);
 }
 
 void boot_warn(const char *topic, const char *message)

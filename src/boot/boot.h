@@ -48,6 +48,13 @@ void boot_ready(void);
 /* Calls `done`, perhaps on another thread, once all ranks have called this or are lost. */
 enum status boot_barrier(void (*done)(void));
 
+/* The path of the job's file with this name in the launcher's folder on this host, or NULL if there
+ * is no such folder. The caller frees it. */
+char *boot_host_file(const char *file);
+
+/* From now on a crash is reported: see record/crash.h. */
+void boot_watch_crashes(void);
+
 /* Prints `message`, unless the job has printed one on this `topic`, which is a short word. Under
  * another launcher than mpirun, that holds for each host. Any thread may call this. */
 void boot_warn(const char *topic, const char *message);

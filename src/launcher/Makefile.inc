@@ -10,6 +10,7 @@ mpirun_SOURCES = $(LAUNCHER_PARSERS) src/launcher/main.c \
     src/launcher/agent.c src/launcher/agent.h \
     src/launcher/console.c src/launcher/console.h \
     src/launcher/control.c src/launcher/control.h \
+    src/launcher/crashes.c src/launcher/crashes.h \
     src/launcher/daemon.c src/launcher/daemon.h \
     src/launcher/guardian.c src/launcher/guardian.h \
     src/launcher/inquiry.c src/launcher/inquiry.h \

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "launcher/crashes.h"
 #include "launcher/loop.h"
 #include "launcher/server.h"
 #include "launcher/spawn.h"
@@ -25,7 +26,7 @@ struct rank {
 
 static struct {
     const struct plan *plan;
-    const char *host;
+    const char *host, *folder;
     bool beside_mpirun;
     message_handler *upward;
     void (*reap)(void);
@@ -228,6 +229,7 @@ void ranks_reaped(pid_t pid, int wait_status)
         ranks.running--;
         if (!WIFSIGNALED(wait_status) || ranks.plan->survives)
             server_report(from_server); /* what it said before it went */
+        crashes_relay(ranks.folder, ranks.plan->name, ranks.upward);
         if (WIFSIGNALED(wait_status))
             judge_signal(rank, wait_status);
         else
@@ -253,6 +255,7 @@ enum status ranks_start(const struct plan *plan, int host, const char *folder,
     ranks.plan = plan;
     ranks.host = plan->hosts.at[host];
     ranks.beside_mpirun = host == 0 && plan->first_is_local;
+    ranks.folder = folder;
     ranks.upward = upward;
     ranks.reap = reap;
     ranks.all = memory_new(MIN(plan->size, MOST_RANKS_ON_A_HOST), sizeof *ranks.all);

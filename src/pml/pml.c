@@ -134,6 +134,8 @@ enum status pml_init(bool threads)
     /* PMIx and libfabric start threads, which must not be taken for the application's. */
     TRY(threads ? thread_adopting(boot_init) : boot_init());
     TRY(params_load());
+    if (params.crash_report)
+        boot_watch_crashes();
     TRY(threads ? thread_adopting(open_links) : open_links());
     TRY(sentry_start(threads));
     char *settings = shared_settings();

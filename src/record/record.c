@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 #if defined(__x86_64__)
 enum { LARGEST_PAGE = 4 * KiB };
@@ -78,47 +79,38 @@ uint64_t record_progress(const struct record *of)
     return progress;
 }
 
-static PRINTF(2, 3) void add(struct call_text *to, const char *format, ...)
-{
-    size_t used = strlen(to->text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(to->text + used, sizeof to->text - used, format, arguments);
-    va_end(arguments);
-}
-
 static void add_team(struct call_text *to, const struct record *of, uint64_t context)
 {
     for (int i = 0; i < RECORD_TEAM_NAMES; i++) {
         const struct team_name *entry = &of->team_names[i];
         if (entry->context == context && *entry->name) {
-            add(to, "%.*s", (int)sizeof entry->name, entry->name);
+            APPEND(to->text, "%.*s", (int)sizeof entry->name, entry->name);
             return;
         }
     }
-    add(to, "communicator %" PRIx64, context);
+    APPEND(to->text, "communicator %" PRIx64, context);
 }
 
 struct call_text record_call_text(const struct record *of, const struct call *call)
 {
     enum { ANY_PEER = -1, ANY_TAG = -2, NO_PEER = -3 }; /* as the MPI ABI has them */
     struct call_text out = {""};
-    add(&out, "%.*s", (int)sizeof call->name, call->name);
+    APPEND(out.text, "%.*s", (int)sizeof call->name, call->name);
     if (call->traits & CALL_NUMBERED)
-        add(&out, " #%" PRIu32, (uint32_t)call->tag);
+        APPEND(out.text, " #%" PRIu32, (uint32_t)call->tag);
     if (call->traits & (CALL_TO | CALL_FROM)) {
-        add(&out, call->traits & CALL_TO ? " to " : " from ");
+        APPEND(out.text, call->traits & CALL_TO ? " to " : " from ");
         if (call->peer == ANY_PEER || call->peer == NO_PEER)
-            add(&out, call->peer == ANY_PEER ? "any rank" : "no rank");
+            APPEND(out.text, call->peer == ANY_PEER ? "any rank" : "no rank");
         else
-            add(&out, "%d", call->peer);
+            APPEND(out.text, "%d", call->peer);
     }
     if (call->traits & CALL_ROOT && call->peer >= 0)
-        add(&out, " with root %d", call->peer);
+        APPEND(out.text, " with root %d", call->peer);
     if (call->traits & CALL_TAGGED && call->tag != ANY_TAG)
-        add(&out, " with tag %d", call->tag);
+        APPEND(out.text, " with tag %d", call->tag);
     if (call->traits & CALL_ON_TEAM) {
-        add(&out, " on ");
+        APPEND(out.text, " on ");
         add_team(&out, of, call->context);
     }
     for (char *at = out.text; *at; at++)

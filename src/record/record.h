@@ -162,5 +162,5 @@ struct call_text {
     char text[160];
 };
 
-/* Such as "MPI_Recv from 3, tag 7, on MPI_COMM_WORLD". It allocates nothing. */
+/* Such as "MPI_Recv from 3, tag 7, on MPI_COMM_WORLD". A signal handler may call it. */
 struct call_text record_call_text(const struct record *of, const struct call *call);
