@@ -58,6 +58,7 @@ include src/pml/Makefile.inc
 include src/coll/Makefile.inc
 include src/coll/direct/Makefile.inc
 include src/coll/cuda/Makefile.inc
+include src/profile/Makefile.inc
 include src/comm/Makefile.inc
 include src/mpi/Makefile.inc
 include src/tools/Makefile.inc

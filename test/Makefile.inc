@@ -21,6 +21,7 @@ include test/sentry/Makefile.inc
 include test/crash/Makefile.inc
 include test/pml/Makefile.inc
 include test/coll/Makefile.inc
+include test/profile/Makefile.inc
 include test/comm/Makefile.inc
 include test/mpi/env/Makefile.inc
 include test/mpi/p2p/Makefile.inc

@@ -1,6 +1,7 @@
 libbase_la_SOURCES += \
-    src/base/clock.h src/base/compiler.h src/base/list.h \
+    src/base/clock.h src/base/compiler.h src/base/list.h src/base/trace.h \
     src/base/copy.c src/base/copy.h \
+    src/base/format.c src/base/format.h \
     src/base/handle.c src/base/handle.h \
     src/base/lock.c src/base/lock.h \
     src/base/log.c src/base/log.h \

@@ -12,6 +12,7 @@
 #include "coll/run.h"
 #include "coll/scratch.h"
 #include "coll/staging.h"
+#include "pml/meter.h"
 #include "pml/pml.h"
 
 /* Each form counts its calls apart, so a persistent request never shares a ticket with the calls
@@ -299,7 +300,7 @@ static bool goes_direct(struct coll_state *state, const struct coll_call *call)
                  "no room for more communicators in its shared memory; free those not in use");
         return false;
     }
-    if (!params.check) /* a kind that is set here skips dispatch */
+    if (!params.check && !meter) /* a kind that is set here skips dispatch */
         state->direct_kinds |= 1U << call->kind;
     coll_announce(call->kind, DIRECT, "shared memory");
     return true;
@@ -308,6 +309,7 @@ static bool goes_direct(struct coll_state *state, const struct coll_call *call)
 static enum status run_direct(struct circle *circle, const struct coll_call *call,
                               uint64_t signature)
 {
+    METER(meets, call);
     TRY(direct_run(circle, call, signature));
     coll_finish_average(call, &call->recv.first);
     return OK;
@@ -341,9 +343,12 @@ static enum status run_blocking(struct coll_state *state, const struct coll_call
     uint64_t number = state->calls[SERIES_BLOCKING]++;
     state->had_root |= coll_has_root(call->kind);
     TRY(checked);
+    METER(joins, call);
     if (device_executor && unlikely(on_device(call))) {
         bool served = false;
         enum status status = device_executor->run(call, account, number, &served);
+        if (served)
+            METER(ran_kernel, call);
         if (served || status != OK)
             return status;
     }

@@ -29,6 +29,7 @@ static struct {
     /* Where both streams lead to one place they share a sink, or lines could cut into each other.
      */
     struct sink sinks[2], *output, *errors;
+    struct sink trace;
     int64_t *owed; /* by host: bytes received, for which no credit has been sent */
     bool in_arrears;
     struct words topics; /* of the warnings so far */
@@ -38,7 +39,9 @@ static struct {
 
 static size_t backlog(void)
 {
-    return MAX(writer_backlog(&console.output->writer), writer_backlog(&console.errors->writer));
+    size_t trace = console.trace.writer.queue ? writer_backlog(&console.trace.writer) : 0;
+    return trace +
+           MAX(writer_backlog(&console.output->writer), writer_backlog(&console.errors->writer));
 }
 
 static void pay(int host)
@@ -55,8 +58,8 @@ static void written(struct writer *writer)
     if (writer->error == EPIPE) /* as in `mpirun ... | head`, which calls for no words */
         console.on_fault(&(struct message){.kind = MESSAGE_FAULT, .value = 128 + SIGPIPE});
     else if (writer->error)
-        message_say(console.on_fault, MESSAGE_FAULT, 1, "cannot write the job's output: %s",
-                    strerror(writer->error));
+        message_say(console.on_fault, MESSAGE_FAULT, 1, "cannot write the job's %s: %s",
+                    writer == &console.trace.writer ? "trace" : "output", strerror(writer->error));
     if (console.in_arrears && backlog() <= OUTPUT_WINDOW) {
         console.in_arrears = false;
         for (int host = 0; host < console.plan->hosts.count; host++)
@@ -79,6 +82,11 @@ void console_output(const struct message *message)
 {
     struct sink *sink = message->value == STDOUT_FILENO ? console.output : console.errors;
     const char *at = message->body, *end = at + message->bytes;
+    if (message->value == TRACE_STREAM && console.trace.writer.queue) {
+        sink = &console.trace;
+        evbuffer_add(sink->writer.queue, at, message->bytes);
+        at = end;
+    }
     while (at < end) {
         const char *newline = console.tag_output ? memchr(at, '\n', end - at) : NULL;
         const char *next = newline ? newline + 1 : end;
@@ -152,6 +160,11 @@ static struct sink *open_sink(int fd)
     sink->mid_line = NOBODY;
     writer_init(&sink->writer, fd, written);
     return sink;
+}
+
+void console_trace_to(int fd)
+{
+    writer_init(&console.trace.writer, fd, written);
 }
 
 void console_init(const struct plan *plan, bool tag_output, message_handler *on_fault)

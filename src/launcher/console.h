@@ -21,3 +21,6 @@ void console_warn(const struct message *message);
 void console_feed(void);
 
 bool console_flushed(void);
+
+/* Where TRACE_STREAM goes. May come before console_init. */
+void console_trace_to(int fd);

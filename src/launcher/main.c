@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "config.h"
 #include "launcher/agent.h"
+#include "launcher/console.h"
 #include "launcher/control.h"
 #include "launcher/daemon.h"
 #include "launcher/guardian.h"
@@ -137,6 +138,21 @@ static enum status make_plan(struct plan *plan, struct options *options)
     return OK;
 }
 
+/* Ranks may start in another folder, and rank 0 on a host that cannot reach the file. */
+static enum status open_trace(struct plan *plan)
+{
+    const char *path = plan_trace(plan);
+    if (!path)
+        return OK;
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0)
+        return fail(ERR_ARG, "cannot write the trace to %s: %m", path);
+    console_trace_to(file);
+    if (*path != '/')
+        words_set(&plan->environment, text_format("PLAIT_TRACE=%s/%s", plan->folder, path));
+    return OK;
+}
+
 static void print_placement(const struct plan *plan)
 {
     for (int rank = 0; rank < plan->size; rank++) {
@@ -182,7 +198,7 @@ int main(int argc, char **argv)
         free(ignored);
     }
     if (!options.dry_run)
-        return control_run(&plan, &options);
+        return open_trace(&plan) == OK ? control_run(&plan, &options) : refuse();
     print_placement(&plan);
     return 0;
 }

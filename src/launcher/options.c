@@ -27,6 +27,8 @@ enum action {
     HOST_TIMEOUT,
     BTL,
     REQUIRED_BTL,
+    PROFILE,
+    TRACE,
     TIMEOUT,
     GRACE,
     WITH_FT,
@@ -71,6 +73,8 @@ static const struct option {
     {"btl", BTL, 1, "--btl LIST", "allow only these transports, such as shm or ofi:tcp"},
     {"require-btl", REQUIRED_BTL, 1, "--require-btl NAME",
      "end the job unless the network is this, such as ofi:verbs"},
+    {"profile", PROFILE, 0, "--profile", "print where the time went, and whom ranks waited for"},
+    {"trace", TRACE, 1, "--trace FILE", "write a timeline that Perfetto opens"},
     {"timeout", TIMEOUT, 1, "--timeout S", "end the job after S seconds, with status 124"},
     {"grace", GRACE, 1, "--grace S", "seconds from a forwarded signal to SIGKILL (default 2)"},
     {"with-ft disable-auto-cleanup", WITH_FT, 0, "--with-ft",
@@ -220,6 +224,11 @@ static enum status apply(struct options *options, enum action action, const char
         return add_setting(&options->settings, "PLAIT_BTL", value);
     case REQUIRED_BTL:
         return add_setting(&options->settings, "PLAIT_REQUIRE_BTL", value);
+    case PROFILE:
+        return add_setting(&options->settings, "PLAIT_PROFILE", "1");
+    case TRACE:
+        return *value ? add_setting(&options->settings, "PLAIT_TRACE", value)
+                      : fail(ERR_ARG, "the file has no name");
     case BINDING:
         return read_binding(value, &request->binding);
     case HOSTS:

@@ -160,3 +160,9 @@ int plan_program_of(const struct plan *plan, int rank)
         program++;
     return program;
 }
+
+const char *plan_trace(const struct plan *plan)
+{
+    const char *path = words_get(&plan->environment, "PLAIT_TRACE");
+    return path && *path ? path : NULL;
+}

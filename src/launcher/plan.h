@@ -51,3 +51,6 @@ enum status plan_unpack(struct plan *plan, const void *body, size_t bytes);
 void plan_free(struct plan *plan);
 
 int plan_program_of(const struct plan *plan, int rank);
+
+/* The file that PLAIT_TRACE names for the whole job, or NULL. */
+const char *plan_trace(const struct plan *plan);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/trace.h"
 #include "launcher/crashes.h"
 #include "launcher/loop.h"
 #include "launcher/server.h"
@@ -249,6 +250,14 @@ static void raise_file_limit(void)
               &(struct rlimit){ranks.open_files.rlim_max, ranks.open_files.rlim_max});
 }
 
+static enum status offer_trace_pipe(void)
+{
+    char *path = text_format("%s/%s." TRACE_PIPE, ranks.folder, ranks.plan->name);
+    enum status status = streams_open_trace(path);
+    free(path);
+    return status;
+}
+
 enum status ranks_start(const struct plan *plan, int host, const char *folder,
                         message_handler *upward, void (*reap)(void))
 {
@@ -267,6 +276,8 @@ enum status ranks_start(const struct plan *plan, int host, const char *folder,
     if (ranks.misfires == MAP_FAILED)
         return fail(ERR_OTHER, "cannot map memory: %m");
     raise_file_limit();
+    if (plan_trace(plan) && plan->host_of[0] == host && !ranks.beside_mpirun)
+        TRY(offer_trace_pipe());
     TRY(binding_load(&ranks.topology));
     TRY(server_start(plan, host, folder, ranks.topology, attend_server));
     watch_timer(&ranks.starter, start_some, NULL);

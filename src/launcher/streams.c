@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -146,20 +147,34 @@ static bool open_terminal(int ends[2])
     return true;
 }
 
-static int open_output(int rank, int number)
+static void add_stream(int rank, int number, int fd)
 {
-    int ends[2];
-    bool terminal = number == STDOUT_FILENO && streams.plan->terminal && open_terminal(ends);
-    if (!terminal && pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
     struct stream *stream = memory_new(1, sizeof *stream);
-    *stream = (struct stream){.rank = rank, .number = number, .fd = ends[0]};
+    *stream = (struct stream){.rank = rank, .number = number, .fd = fd};
     stream->partial = evbuffer_new();
     set_nonblocking(stream->fd);
     watch_file(&stream->readable, stream->fd, EV_READ, output_ready, stream);
     watch_timer(&stream->prompt, send_partial, stream);
     watch_on(&stream->readable);
     list_append(&streams.open, &stream->member);
+}
+
+enum status streams_open_trace(const char *path)
+{
+    int fd = mkfifo(path, 0600) == 0 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return fail(ERR_OTHER, "cannot make a pipe for the trace: %m");
+    add_stream(0, TRACE_STREAM, fd);
+    return OK;
+}
+
+static int open_output(int rank, int number)
+{
+    int ends[2];
+    bool terminal = number == STDOUT_FILENO && streams.plan->terminal && open_terminal(ends);
+    if (!terminal && pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    add_stream(rank, number, ends[0]);
     return ends[1];
 }
 

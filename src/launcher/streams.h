@@ -13,6 +13,10 @@ void streams_init(const struct plan *plan, message_handler *upward);
 /* Opens a rank's standard input, output and error. The caller closes them after forking. */
 enum status streams_open(int rank, int fds[3]);
 
+/* Makes a named pipe, whose contents leave as this output of rank 0. */
+enum { TRACE_STREAM = 3 };
+enum status streams_open_trace(const char *path);
+
 void streams_credit(int bytes);
 void streams_input(const void *data, size_t bytes);
 

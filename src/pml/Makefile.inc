@@ -6,6 +6,7 @@ libcore_la_SOURCES += \
     src/pml/farewell.c src/pml/farewell.h \
     src/pml/helper.c src/pml/helper.h \
     src/pml/match.c src/pml/match.h \
+    src/pml/meter.c src/pml/meter.h \
     src/pml/partitioned.c src/pml/partitioned.h \
     src/pml/peer.c src/pml/peer.h \
     src/pml/persistent.c src/pml/persistent.h \

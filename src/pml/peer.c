@@ -3,6 +3,7 @@
 #include "base/copy.h"
 #include "base/memory.h"
 #include "base/param.h"
+#include "pml/meter.h"
 #include "pml/progress.h"
 
 enum { CREDIT_BUDGET = 64 * MiB, MIN_CREDIT = 256 * KiB };
@@ -53,6 +54,7 @@ struct peer *peer_connect(int id)
     if (links_connect(id, &peer->link) != OK)
         die("%s", status_message());
     peer->link->eager_limit = MIN(peer->link->eager_limit, MAX_EAGER_BYTES);
+    meter_wrap_link(peer->link);
     return peer;
 }
 

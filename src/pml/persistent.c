@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "pml/compound.h"
 #include "pml/failure.h"
+#include "pml/meter.h"
 #include "pml/waits.h"
 
 struct persistent {
@@ -32,6 +33,8 @@ static enum status persistent_start(struct request *request)
     struct persistent *self = persistent_of(request);
     self->round = NULL;
     buffer_bring_again(&self->buffer);
+    if (!self->receives && self->envelope.rank != RANK_NULL)
+        METER(sends, buffer_bytes(&self->buffer));
     if (self->envelope.rank == RANK_NULL)
         request->outcome = OUTCOME_NULL;
     else if (self->receives)

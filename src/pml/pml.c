@@ -10,6 +10,7 @@
 #include "pml/farewell.h"
 #include "pml/helper.h"
 #include "pml/match.h"
+#include "pml/meter.h"
 #include "pml/receive.h"
 #include "pml/relay.h"
 #include "pml/send.h"
@@ -126,7 +127,7 @@ static enum status exchange(const char *settings)
 
 static enum status open_links(void)
 {
-    return links_open(deliver);
+    return links_open(meter_wrap_delivery(deliver));
 }
 
 enum status pml_init(bool threads)

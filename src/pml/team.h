@@ -28,7 +28,7 @@ static inline int roster_peer(const struct roster *roster, int rank)
 enum lane { LANE_USER, LANE_COLLECTIVE, LANE_PARTITIONED, LANE_SETUP, LANE_QUEUE, LANES };
 
 /* Contexts that need no agreement. */
-enum { CONTEXT_JOB = 0, CONTEXT_SELF = LANES };
+enum { CONTEXT_JOB = 0, CONTEXT_SELF = LANES, CONTEXT_PROFILE = 2 * LANES };
 
 /* What has befallen a team: see team_fate. */
 struct fate {

@@ -1,20 +1,11 @@
-/* Writing sizes, JSON and SVG. Any bytes may be given as text, and they stay text. */
+/* Writing SVG and files. Any bytes may be given as text, and they stay text. */
 #pragma once
 
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/format.h"
 #include "base/status.h"
-
-struct short_text {
-    char text[24];
-};
-
-/* Such as "512", "64K" or "1.5M", as parse_size() reads it, to four digits. */
-struct short_text size_text(double bytes);
-
-/* With its quotes. */
-void json_string(FILE *out, const char *text);
 
 void svg_begin(FILE *out, int width, int height);
 void svg_end(FILE *out);

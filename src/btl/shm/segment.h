@@ -28,6 +28,9 @@ struct mailbox {
     _Atomic bool present;
     cpu_set_t cpus;
 
+    /* The owner writes them in a job that is profiled: see profile/delays.c. */
+    _Alignas(APART) uint64_t notes[64];
+
     /* Rung by the writers of rings that the owner does not poll. */
     _Alignas(APART) struct bell bell;
 };

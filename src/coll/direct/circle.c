@@ -4,6 +4,7 @@
 #include "boot/boot.h"
 #include "coll/mismatch.h"
 #include "pml/failure.h"
+#include "pml/meter.h"
 #include "pml/waits.h"
 
 enum {
@@ -143,6 +144,7 @@ void circle_wait(struct circle *circle, int rank, uint64_t round, const char *da
         }
         prefetch_data(data, bytes);
     } while (!slot_has(slot, round));
+    METER(awaited, roster_peer(circle->team->members, rank));
 }
 
 /* Waits for more than the next slot needs, so that the next few need no look at the others. */

@@ -1,6 +1,7 @@
 #include "mpi/coll/call.h"
 
 #include "mpi/enqueue.h"
+#include "pml/meter.h"
 
 const struct coll_call blank_call;
 
@@ -44,6 +45,8 @@ enum status describe_blocks(struct coll_side *side, struct given given, int bloc
 
 enum status submit_for_later(const struct coll_call *call, struct form form)
 {
+    if (form.kind != FORM_PERSISTENT)
+        METER(joins, call);
     if (form.kind == FORM_ENQUEUED)
         return enqueue_collective(call, form.stream);
     struct request *made;

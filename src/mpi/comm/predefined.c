@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "comm/group.h"
 #include "mpi/arguments.h"
+#include "profile/profile.h"
 
 static void define(struct comm *comm, MPI_Comm handle, const char *name)
 {
@@ -10,6 +11,7 @@ static void define(struct comm *comm, MPI_Comm handle, const char *name)
     comm->dressing.name = text_clone(name);
     handle_define(HANDLE_COMM, comm->dressing.handle, comm);
     call_name_team(comm->team.context, name);
+    profile_name_team(comm->team.context, name);
 }
 
 void mpi_comms_init(void)

@@ -3,6 +3,7 @@
 #include "boot/boot.h"
 #include "comm/attribute.h"
 #include "mpi/bodies.h"
+#include "profile/profile.h"
 
 /* NULL unless the key is predefined. Every communicator has these, as libraries tend to expect. */
 static const int *predefined_value(int key)
@@ -128,6 +129,7 @@ enum status mpi_comm_set_name(struct comm *comm, const char *name)
 {
     set_name(&comm->dressing, name);
     call_name_team(comm->team.context, name);
+    profile_name_team(comm->team.context, name);
     return OK;
 }
 

@@ -13,6 +13,7 @@
 #include "mpi/env/invocation.h"
 #include "mpi/p2p/lifetime.h"
 #include "pml/pml.h"
+#include "profile/profile.h"
 
 static int thread_level;
 static pthread_t main_thread;
@@ -72,6 +73,7 @@ enum status mpi_init_thread(int *argc, char ***argv, int required, int *provided
     /* If this turns the lock on, we hold it from here on, and our wrapper releases it. */
     TRY(pml_init(required == MPI_THREAD_MULTIPLE));
     TRY(coll_init());
+    TRY(profile_start());
     TRY(comm_init());
     define_handles(argc && argv ? *argc : 0, argv ? *argv : NULL);
     mpi_phase = PHASE_RUNNING;
@@ -91,11 +93,13 @@ enum status mpi_finalize(void)
     TRY(mpi_blame(comm_self, attributes_delete(&comm_self->dressing)));
     TRY(mpi_blame(comm_world, attributes_delete(&comm_world->dressing)));
     TRY(mpi_check_running()); /* one of them may have called us */
+    profile_stop();
     enqueue_finalize();
     leaks_report();
     mpi_p2p_finalize();
     comm_finalize();
     coll_finalize();
+    profile_report();
     enum status status = pml_finalize();
     mpi_phase = PHASE_FINALIZED;
     return status;

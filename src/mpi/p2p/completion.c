@@ -3,6 +3,7 @@
 #include "mpi/bodies.h"
 #include "mpi/p2p/requests.h"
 #include "pml/failure.h"
+#include "pml/meter.h"
 #include "pml/waits.h"
 
 enum manner {
@@ -66,6 +67,7 @@ static inline enum status collect(MPI_Request *handle, struct request *request, 
     }
     if (manner == LOOK)
         return result;
+    METER(collects, request->team, &request->outcome);
     if (request->kind->start) {
         request->active = false;
         return result;
@@ -314,7 +316,7 @@ enum status mpi_waitall(int count, MPI_Request array_of_requests[], MPI_Status *
         struct request *request = active_request(*handle);
         if (request && !request->done && waiting)
             waiting = wait_unless_in_vain(request, count, array_of_requests, &report);
-        if (!report.statuses && request && has_nothing_to_report(request))
+        if (!report.statuses && request && has_nothing_to_report(request) && likely(!meter))
             release_request(handle, request);
         else
             report_on(&report, array_of_requests, i, WAIT);

@@ -4,6 +4,7 @@
 #include "mpi/p2p/requests.h"
 #include "pml/compound.h"
 #include "pml/failure.h"
+#include "pml/meter.h"
 #include "pml/waits.h"
 
 /* What a lost peer had sent is still found. A probe cannot stay pending. */
@@ -43,8 +44,10 @@ static enum status probe(int source, int tag, struct comm *comm, int *flag, MPI_
 
     if (flag)
         *flag = found;
-    if (found)
+    if (found) {
         mpi_status_fill(status, &outcome);
+        METER(probes, from.team, &outcome);
+    }
     if (taken)
         *message = (MPI_Message)mpi_owed_handle(HANDLE_MESSAGE, taken);
     else if (message)

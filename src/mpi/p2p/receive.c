@@ -4,6 +4,7 @@
 #include "mpi/p2p/message.h"
 #include "mpi/p2p/requests.h"
 #include "pml/compound.h"
+#include "pml/meter.h"
 #include "pml/persistent.h"
 
 enum status mpi_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
@@ -16,6 +17,7 @@ enum status mpi_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int sour
     if (form.kind == FORM_BLOCKING) {
         struct outcome outcome = OUTCOME_NULL;
         enum status status = source == MPI_PROC_NULL ? OK : pml_recv(&buffer, &from, &outcome);
+        METER(collects, from.team, &outcome);
         mpi_status_fill(form.status, &outcome);
         return status;
     }
@@ -32,9 +34,11 @@ enum status mpi_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int sour
 
 static enum status exchange_in_form(const struct exchange *exchange, struct form form)
 {
+    METER(sends, exchange->to.rank == MPI_PROC_NULL ? 0 : buffer_bytes(&exchange->sent));
     if (form.kind == FORM_BLOCKING) {
         struct outcome outcome;
         enum status status = exchange_run(exchange, &outcome);
+        METER(collects, exchange->from.team, &outcome);
         mpi_status_fill(form.status, &outcome);
         return status;
     }
