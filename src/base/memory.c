@@ -32,15 +32,33 @@ char *text_clone(const char *text)
     return memory_clone(text, strlen(text) + 1);
 }
 
-char *text_format(const char *format, ...)
+static char *format_list(const char *format, va_list arguments)
 {
     char *text;
-    va_list arguments;
-    va_start(arguments, format);
     if (vasprintf(&text, format, arguments) < 0)
         die("out of memory: cannot format a text");
+    return text;
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_list(format, arguments);
     va_end(arguments);
     return text;
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *end = format_list(format, arguments);
+    va_end(arguments);
+    char *longer = text_format("%s%s", *text ? *text : "", end);
+    free(end);
+    free(*text);
+    *text = longer;
 }
 
 void *memory_try(size_t count, size_t size, const char *purpose)

@@ -15,6 +15,9 @@ void *memory_clone(const void *from, size_t bytes) NEVER_NULL;
 char *text_clone(const char *text) NEVER_NULL;
 char *text_format(const char *format, ...) NEVER_NULL PRINTF(1, 2);
 
+/* Lengthens `*text`, which may be NULL. */
+void text_append(char **text, const char *format, ...) PRINTF(2, 3);
+
 /* Not zeroed. On failure: NULL, with a message recorded that names `purpose`, for ERR_NO_MEM. */
 void *memory_try(size_t count, size_t size, const char *purpose);
 

@@ -110,9 +110,11 @@ enum status params_set(const char *name, const char *text)
 
 enum status params_load(void)
 {
+    for (const struct row *row = table; row < table + COUNT_OF(table); row++)
+        TRY(set(row, row->fallback));
     for (const struct row *row = table; row < table + COUNT_OF(table); row++) {
         const char *text = getenv(row->name);
-        TRY(set(row, text && *text ? text : row->fallback));
+        TRY(text && *text ? set(row, text) : OK);
     }
     return *params.tuning_file ? tuning_load(params.tuning_file) : OK;
 }

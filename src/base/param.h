@@ -33,7 +33,7 @@ enum { WHEN_AUTO, WHEN_NEVER, WHEN_ALWAYS };
 enum { DEADLOCK_ENDS, DEADLOCK_IS_REPORTED };
 
 /* Fills `params` from the environment. An unset or empty variable takes its value from the tuning
- * file, or else its default. */
+ * file, or else its default. After a failure, too, each has a value. */
 enum status params_load(void);
 
 /* Sets one by its whole name, such as "PLAIT_DEBUG". */

@@ -14,7 +14,7 @@
 #include "boot/losses.h"
 #include "record/crash.h"
 
-static const char SECRET_KEY[] = "boot.secret";
+static const char SECRET_KEY[] = "boot.secret", RECORD_KEY[] = "plait.record";
 
 struct job job;
 
@@ -162,7 +162,7 @@ enum status boot_get(int peer, const char *key, void **data, size_t *bytes)
 {
     struct record record = own;
     if (peer != job.rank)
-        TRY(client_record(peer, &record.entries, &record.bytes));
+        TRY(client_record(peer, RECORD_KEY, &record.entries, &record.bytes));
     bool found = find(record, key, data, bytes);
     if (peer != job.rank)
         free(record.entries);
@@ -176,7 +176,7 @@ enum status boot_exchange(void)
         return fail(ERR_OTHER, "cannot draw the job's secret: getrandom: %m");
     TRY(boot_put(SECRET_KEY, drawn, job.rank == 0 ? sizeof drawn : 0));
     if (job.size > 1)
-        TRY(client_exchange(own.entries, own.bytes));
+        TRY(client_exchange(RECORD_KEY, own.entries, own.bytes));
 
     void *secret;
     size_t bytes;

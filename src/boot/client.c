@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "base/survival.h"
 
-static const char RECORD_KEY[] = "plait.record";
 static const char MPIRUN_PREFIX[] = "plait-"; /* of the namespaces that our mpirun makes */
 
 static pmix_proc_t self;
@@ -101,10 +100,10 @@ static enum status fence_failed(pmix_status_t result)
                 PMIx_Error_string(result));
 }
 
-enum status client_exchange(const void *record, size_t bytes)
+enum status client_exchange(const char *key, const void *record, size_t bytes)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)record, bytes}};
-    pmix_status_t result = PMIx_Put(PMIX_GLOBAL, RECORD_KEY, &value);
+    pmix_status_t result = PMIx_Put(PMIX_GLOBAL, key, &value);
     if (result == PMIX_SUCCESS)
         result = PMIx_Commit();
     /* The records gather in each host's server, from which a rank takes only those it needs. */
@@ -114,11 +113,11 @@ enum status client_exchange(const void *record, size_t bytes)
     return result == PMIX_SUCCESS ? OK : fence_failed(result);
 }
 
-enum status client_record(int rank, char **record, size_t *bytes)
+enum status client_record(int rank, const char *key, char **record, size_t *bytes)
 {
     pmix_proc_t owner = process(rank);
     pmix_value_t *value = NULL;
-    pmix_status_t result = PMIx_Get(&owner, RECORD_KEY, NULL, 0, &value);
+    pmix_status_t result = PMIx_Get(&owner, key, NULL, 0, &value);
     if (result != PMIX_SUCCESS)
         return fail(ERR_OTHER, "the launcher has no addresses of rank %d (%s). Does it use Plait?",
                     rank, PMIx_Error_string(result));

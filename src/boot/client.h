@@ -21,11 +21,11 @@ enum { WHOLE_JOB = -1 };
 int client_number(int rank, const char *key, int otherwise);
 char *client_text(int rank, const char *key);
 
-/* Each rank publishes one record. This returns when all have. */
-enum status client_exchange(const void *record, size_t bytes);
+/* Each rank publishes one record under a new key. This returns when all have. */
+enum status client_exchange(const char *key, const void *record, size_t bytes);
 
 /* The caller frees `*record`. */
-enum status client_record(int rank, char **record, size_t *bytes);
+enum status client_record(int rank, const char *key, char **record, size_t *bytes);
 
 enum status client_barrier(void (*done)(void));
 

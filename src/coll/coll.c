@@ -121,11 +121,8 @@ static bool add_to_list(char **list, const char *item)
 {
     char *entry = text_format(" %s,", item);
     bool is_new = !*list || !strstr(*list, entry);
-    if (is_new) {
-        char *longer = text_format("%s%s", *list ? *list : "", entry);
-        free(*list);
-        *list = longer;
-    }
+    if (is_new)
+        text_append(list, "%s", entry);
     free(entry);
     return is_new;
 }

@@ -16,6 +16,7 @@
     X(cuCtxPopCurrent, 4000)                    \
     X(cuCtxPushCurrent, 4000)                   \
     X(cuCtxSynchronize, 2000)                   \
+    X(cuDeviceCanAccessPeer, 4000)              \
     X(cuDeviceGet, 2000)                        \
     X(cuDeviceGetAttribute, 2000)               \
     X(cuDeviceGetUuid, 11040)                   \

@@ -11,25 +11,27 @@ struct pci_info {
     unsigned domain, bus, device, device_id, subsystem_id;
     char name[32];
 };
-enum { NVML_OK = 0, REMOTE_SWITCH = 2, MAX_NVLINKS = 18 };
+enum { NVML_OK = 0, REMOTE_SWITCH = 2 };
+enum { COUNT_REPLAYS, COUNT_RECOVERIES, COUNT_BAD_FLITS, COUNT_BAD_DATA, COUNTERS };
 enum { ONE_SWITCH = 10, SEVERAL_SWITCHES = 20, ONE_CPU = 40 };
 
-#define NVML_FUNCTIONS(X)                                                   \
-    X(Init_v2, void)                                                        \
-    X(Shutdown, void)                                                       \
-    X(DeviceGetCount_v2, unsigned *)                                        \
-    X(DeviceGetHandleByIndex_v2, unsigned, device *)                        \
-    X(DeviceGetUUID, device, char *, unsigned)                              \
-    X(DeviceGetName, device, char *, unsigned)                              \
-    X(DeviceGetPciInfo_v3, device, struct pci_info *)                       \
-    X(DeviceGetCudaComputeCapability, device, int *, int *)                 \
-    X(DeviceGetMigMode, device, unsigned *, unsigned *)                     \
-    X(DeviceGetCpuAffinity, device, unsigned, void *)                       \
-    X(DeviceGetMaxPcieLinkGeneration, device, unsigned *)                   \
-    X(DeviceGetMaxPcieLinkWidth, device, unsigned *)                        \
-    X(DeviceGetTopologyCommonAncestor, device, device, int *)               \
-    X(DeviceGetNvLinkState, device, unsigned, int *)                        \
-    X(DeviceGetNvLinkRemotePciInfo_v2, device, unsigned, struct pci_info *) \
+#define NVML_FUNCTIONS(X)                                                       \
+    X(Init_v2, void)                                                            \
+    X(Shutdown, void)                                                           \
+    X(DeviceGetCount_v2, unsigned *)                                            \
+    X(DeviceGetHandleByIndex_v2, unsigned, device *)                            \
+    X(DeviceGetUUID, device, char *, unsigned)                                  \
+    X(DeviceGetName, device, char *, unsigned)                                  \
+    X(DeviceGetPciInfo_v3, device, struct pci_info *)                           \
+    X(DeviceGetCudaComputeCapability, device, int *, int *)                     \
+    X(DeviceGetMigMode, device, unsigned *, unsigned *)                         \
+    X(DeviceGetCpuAffinity, device, unsigned, void *)                           \
+    X(DeviceGetMaxPcieLinkGeneration, device, unsigned *)                       \
+    X(DeviceGetMaxPcieLinkWidth, device, unsigned *)                            \
+    X(DeviceGetTopologyCommonAncestor, device, device, int *)                   \
+    X(DeviceGetNvLinkErrorCounter, device, unsigned, int, unsigned long long *) \
+    X(DeviceGetNvLinkState, device, unsigned, int *)                            \
+    X(DeviceGetNvLinkRemotePciInfo_v2, device, unsigned, struct pci_info *)     \
     X(DeviceGetNvLinkRemoteDeviceType, device, unsigned, int *)
 
 struct nvml {
@@ -125,6 +127,16 @@ static void follow_nvlinks(const struct nvml *nvml, device handle, struct gpu_ca
     }
 }
 
+static struct nvlink_errors count_errors(const struct nvml *nvml, device handle, unsigned link)
+{
+    unsigned long long counts[COUNTERS] = {0};
+    bool known = false;
+    for (int counter = 0; counter < COUNTERS; counter++)
+        known |= ANSWERS(DeviceGetNvLinkErrorCounter, handle, link, counter, &counts[counter]);
+    return (struct nvlink_errors){known, counts[COUNT_REPLAYS], counts[COUNT_RECOVERIES],
+                                  counts[COUNT_BAD_FLITS] + counts[COUNT_BAD_DATA]};
+}
+
 static enum distance pcie_distance(const struct nvml *nvml, device a, device b)
 {
     int level;
@@ -135,7 +147,8 @@ static enum distance pcie_distance(const struct nvml *nvml, device a, device b)
     return level <= ONE_CPU ? DISTANCE_PHB : DISTANCE_SYS;
 }
 
-static enum status survey(const struct nvml *nvml, struct host_gpu *gpus, int *count)
+static enum status survey(const struct nvml *nvml, struct host_gpu *gpus, int *count,
+                          struct nvlink_errors errors[][MAX_NVLINKS])
 {
     unsigned listed;
     if (!ANSWERS(DeviceGetCount_v2, &listed))
@@ -153,12 +166,15 @@ static enum status survey(const struct nvml *nvml, struct host_gpu *gpus, int *c
                 neighbour_at(&gpus[a].card, gpus[b].card.address)->pcie_distance =
                     pcie_distance(nvml, handles[a], handles[b]);
         follow_nvlinks(nvml, handles[a], &gpus[a].card);
+        for (unsigned link = 0; errors && link < MAX_NVLINKS; link++)
+            errors[a][link] = count_errors(nvml, handles[a], link);
     }
     *count = found;
     return OK;
 }
 
-enum status nvml_survey(struct host_gpu gpus[MAX_HOST_GPUS], int *count)
+enum status nvml_survey(struct host_gpu gpus[MAX_HOST_GPUS], int *count,
+                        struct nvlink_errors errors[][MAX_NVLINKS])
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library)
@@ -172,7 +188,7 @@ enum status nvml_survey(struct host_gpu gpus[MAX_HOST_GPUS], int *count)
     int result = nvml.Init_v2();
     if (result != NVML_OK)
         return fail(ERR_OTHER, "NVML cannot start (error %d); see what nvidia-smi says", result);
-    enum status status = survey(&nvml, gpus, count);
+    enum status status = survey(&nvml, gpus, count, errors);
     nvml.Shutdown(); /* it counts its users, so the application's use goes on */
     return status;
 }

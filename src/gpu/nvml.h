@@ -8,7 +8,7 @@
 
 #include "base/status.h"
 
-enum { MAX_HOST_GPUS = 32, UUID_BYTES = 16 };
+enum { MAX_HOST_GPUS = 32, UUID_BYTES = 16, MAX_NVLINKS = 18 };
 
 /* Nearest first, in the order of PLAIT_P2P_LEVEL's choices. */
 enum distance {
@@ -48,5 +48,12 @@ static inline uint64_t pci_address(unsigned domain, unsigned bus, unsigned devic
     return (uint64_t)domain << 16 | (bus & 0xff) << 8 | (device & 0xff);
 }
 
-/* Lists the GPUs that this process may ask about, in NVML's order. */
-enum status nvml_survey(struct host_gpu gpus[MAX_HOST_GPUS], int *count);
+/* Of one link, since the driver was loaded. */
+struct nvlink_errors {
+    bool known;
+    uint64_t replays, recoveries, bad_checksums;
+};
+
+/* Lists the GPUs that this process may ask about, in NVML's order. `errors` may be NULL. */
+enum status nvml_survey(struct host_gpu gpus[MAX_HOST_GPUS], int *count,
+                        struct nvlink_errors errors[][MAX_NVLINKS]);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/param.h"
+#include "base/strays.h"
 #include "base/thread.h"
 #include "btl/choice.h"
 #include "config.h"
@@ -130,10 +131,19 @@ static enum status open_links(void)
     return links_open(meter_wrap_delivery(deliver));
 }
 
+static void warn_of_strays(void)
+{
+    char *strays = strays_describe();
+    if (strays)
+        boot_warn("variables", strays);
+    free(strays);
+}
+
 enum status pml_init(bool threads)
 {
     /* PMIx and libfabric start threads, which must not be taken for the application's. */
     TRY(threads ? thread_adopting(boot_init) : boot_init());
+    warn_of_strays();
     TRY(params_load());
     if (params.crash_report)
         boot_watch_crashes();

@@ -28,8 +28,14 @@ plait_SOURCES = src/tools/plait.c src/tools/plait.h \
     src/tools/output.c src/tools/output.h \
     src/tools/report.c src/tools/report.h src/tools/timing.h \
     src/tools/trial.c src/tools/trial.h
+plait_SOURCES += src/tools/doctor/doctor.c src/tools/doctor/parts.h src/tools/doctor/child.c \
+    src/tools/doctor/gpus.c src/tools/doctor/network.c src/tools/doctor/notes.c \
+    src/tools/doctor/report.c src/tools/doctor/settings.c src/tools/doctor/traffic.c
+if HAVE_CUDA
+plait_SOURCES += src/tools/doctor/peers.c
+endif
 plait_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD_SANITIZE='"$(SANITIZE)"'
-# From libcore it takes a copy of the model and the topology; it communicates only through MPI.
+# From libcore it takes a copy of the model and the topology, and the doctor one of the start-up.
 plait_LDADD = libcore.la .libs/libmpi_abi.so -ldl
 plait_DEPENDENCIES = libcore.la libmpi_abi.la
 plait_LDFLAGS = $(AM_LDFLAGS) $(NO_LTO) \

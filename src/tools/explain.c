@@ -283,7 +283,7 @@ static void print_explanation(const struct explain *explain)
 int plait_explain(int argc, char **argv)
 {
     struct explain explain = {.bytes = MiB, .hosts = 1};
-    if (params_load() != OK)
+    if (load_parameters() != OK)
         return command_error("explain");
     if (parse(&explain, argc, argv) != OK)
         return usage_error("explain");

@@ -21,8 +21,6 @@ static const char usage[] =
     "with\n"
     "its value and meaning. With WORD, only the parameters whose name or help contains it.\n";
 
-enum { WIDTH = 100 };
-
 #ifdef __clang__
 #define COMPILER "" /* its version names it */
 #else
@@ -72,22 +70,13 @@ static void print_facts(bool json)
     }
 }
 
-static void print_wrapped(const char *text)
-{
-    for (int length; *text; text += length + (text[length] == ' ')) {
-        length = (int)strnlen(text, WIDTH - 4);
-        const char *space = text[length] ? memrchr(text, ' ', length) : NULL;
-        length = space ? (int)(space - text) : length;
-        printf("    %.*s\n", length, text);
-    }
-}
-
 static void print_entry(const struct param_entry *entry)
 {
     printf("\n%s=%s  (%s%sdefault %s%s)\n", entry->name, entry->value, entry->choices,
            *entry->choices ? "; " : "", *entry->fallback ? entry->fallback : "empty",
            entry->shared ? "; alike on all ranks" : "");
-    print_wrapped(entry->help);
+    fputs("    ", stdout);
+    print_wrapped(entry->help, 4);
 }
 
 static void print_json_entry(const struct param_entry *entry, bool first)
@@ -144,7 +133,7 @@ int plait_info(int argc, char **argv)
         return usage_error("info");
     if (help)
         return fputs(usage, stdout) < 0;
-    if (params_load() != OK)
+    if (load_parameters() != OK)
         return command_error("info");
     const char *word = optind < argc ? argv[optind] : "";
     fputs(json ? "{" : "", stdout);

@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/param.h"
+#include "base/strays.h"
 #include "coll/schedule.h"
 #include "tools/plait.h"
 
@@ -70,6 +71,15 @@ enum status option_collective(const char *word, enum coll_kind *kind)
                  coll_name(*kind));
     }
     return fail(ERR_ARG, "there is no collective '%.60s'; there are %s", word, all);
+}
+
+enum status load_parameters(void)
+{
+    char *strays = strays_describe();
+    if (strays)
+        fprintf(stderr, "plait: %s\n", strays);
+    free(strays);
+    return params_load();
 }
 
 int usage_error(const char *command)

@@ -21,6 +21,9 @@ enum status option_bytes(const char *option, int least, int64_t *bytes);
 /* Also takes such spellings as MPI_Allreduce, broadcast and reduce-scatter. */
 enum status option_collective(const char *word, enum coll_kind *kind);
 
+/* For a subcommand that does not start MPI. Warns of misspelt variables, as MPI_Init would. */
+enum status load_parameters(void);
+
 /* Each prints status_message() and returns the exit status. */
 int usage_error(const char *command);
 int command_error(const char *command);

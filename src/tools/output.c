@@ -4,6 +4,21 @@
 #include <stdbool.h>
 #include <string.h>
 
+void print_wrapped(const char *text, int margin)
+{
+    enum { WIDTH = 100 };
+    do {
+        size_t line = strcspn(text, "\n"), length = MIN(line, (size_t)(WIDTH - margin));
+        const char *space = length < line ? memrchr(text, ' ', length + 1) : NULL;
+        if (length < line) /* a long word is not cut */
+            length = space ? (size_t)(space - text) : strcspn(text, " \n");
+        for (const char *end = text + length; text < end; text++)
+            putchar((unsigned char)*text < ' ' ? '?' : *text);
+        text += strspn(text, " \n");
+        printf("\n%*s", *text ? margin : 0, "");
+    } while (*text);
+}
+
 void svg_begin(FILE *out, int width, int height)
 {
     fprintf(out,

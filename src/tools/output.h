@@ -7,6 +7,14 @@
 #include "base/format.h"
 #include "base/status.h"
 
+static inline const char *plural(int count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Prints lines of up to 100 columns from column `margin` on, where the first already stands. */
+void print_wrapped(const char *text, int margin);
+
 void svg_begin(FILE *out, int width, int height);
 void svg_end(FILE *out);
 void svg_text(FILE *out, double x, double y, const char *attributes, const char *format, ...)

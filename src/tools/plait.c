@@ -13,6 +13,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"bench", plait_bench, "time collectives over a range of sizes, and check their results"},
+    {"doctor", plait_doctor, "check this host or a job's hosts, and say what to mend"},
     {"explain", plait_explain, "predict each algorithm's time on a cluster of any size"},
     {"info", plait_info, "show the build, GPU support and every parameter"},
     {"status", plait_status, "show what the ranks of a running job do, and who waits for whom"},

@@ -4,6 +4,7 @@
 enum { EXIT_USAGE = 2 };
 
 int plait_bench(int argc, char **argv);
+int plait_doctor(int argc, char **argv);
 int plait_explain(int argc, char **argv);
 int plait_info(int argc, char **argv);
 int plait_status(int argc, char **argv);

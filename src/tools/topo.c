@@ -169,7 +169,7 @@ static enum status show(const char *path)
 {
     static struct chart chart;
     FILE *out;
-    TRY(params_load());
+    TRY(load_parameters());
     survey(&chart);
     print_chart(&chart);
     if (!path)

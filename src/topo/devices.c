@@ -10,7 +10,7 @@ const struct host_gpus *devices_gpus(void)
     static struct host_gpus host;
     if (host.count || *host.trouble)
         return &host;
-    bool failed = nvml_survey(host.gpus, &host.count) != OK;
+    bool failed = nvml_survey(host.gpus, &host.count, NULL) != OK;
     if (!host.count)
         snprintf(host.trouble, sizeof host.trouble, "%s",
                  failed ? status_message() : "NVML lists no GPU");

@@ -2,6 +2,7 @@
  * Like the real one, it ignores CUDA_VISIBLE_DEVICES. */
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,7 +21,7 @@ enum result {
 
 enum { ANCESTOR_SELF = 0, ANCESTOR_SWITCH = 10, ANCESTOR_HOST_BRIDGE = 30, ANCESTOR_SYSTEM = 50 };
 enum { P2P_INDEX_NVLINK = 2, P2P_INDICES = 5, P2P_OK = 0, P2P_NOT_SUPPORTED = 5 };
-enum { REMOTE_GPU = 0, REMOTE_SWITCH = 2, NVLINK_CAPABILITIES = 6 };
+enum { REMOTE_GPU = 0, REMOTE_SWITCH = 2, NVLINK_CAPABILITIES = 6, NVLINK_COUNTERS = 5 };
 enum { SWITCHES = 4, FIRST_SWITCH_BUS = 0xc0, H100_ID = 0x233010de, NVSWITCH_ID = 0x22a310de };
 
 struct pci_info {
@@ -226,6 +227,20 @@ ENTRY(nvmlDeviceGetNvLinkState, struct handle *device, unsigned link, unsigned *
     if ((int)link >= nvlinks_per_gpu())
         return NOT_SUPPORTED;
     *active = nvlink_end(device->gpu, (int)link) != TO_NOTHING;
+    return SUCCESS;
+}
+
+/* GPUSIM_LINK_ERRORS is GPU:LINK:COUNTER:COUNT. */
+ENTRY(nvmlDeviceGetNvLinkErrorCounter, struct handle *device, unsigned link, unsigned counter,
+      unsigned long long *count)
+{
+    NEED(is_gpu(device) && link < MAX_NVLINKS && counter < NVLINK_COUNTERS && count);
+    if ((int)link >= nvlinks_per_gpu())
+        return NOT_SUPPORTED;
+    const char *faulty = getenv("GPUSIM_LINK_ERRORS");
+    char ours[48];
+    int length = snprintf(ours, sizeof ours, "%d:%u:%u:", device->gpu, link, counter);
+    *count = faulty && !strncmp(faulty, ours, length) ? strtoull(faulty + length, NULL, 10) : 0;
     return SUCCESS;
 }
 

@@ -1,4 +1,4 @@
-/* Preloaded, it spoils one element of every sum, which the benchmark must notice. */
+/* Preloaded, it spoils one element of every sum, which `plait doctor` must notice. */
 #include <mpi.h>
 
 int MPI_Allreduce_c(const void *input, void *output, MPI_Count count, MPI_Datatype type, MPI_Op op,

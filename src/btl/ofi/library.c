@@ -76,7 +76,8 @@ enum status library_load(void)
                     "cannot load libfabric: %s. Install it, or set PLAIT_NET_LIBRARY to its path",
                     dlerror());
 #define FIND(name) (libfabric.name = (__typeof__(libfabric.name))dlsym(handle, "fi_" #name))
-    if (!FIND(getinfo) || !FIND(dupinfo) || !FIND(freeinfo) || !FIND(fabric) || !FIND(strerror))
+    if (!FIND(getinfo) || !FIND(dupinfo) || !FIND(freeinfo) || !FIND(fabric) || !FIND(strerror) ||
+        !FIND(version))
         return fail(ERR_OTHER, "PLAIT_NET_LIBRARY=%s is not libfabric: %s", params.net_library,
                     dlerror());
     return OK;

@@ -13,6 +13,7 @@ extern INTERNAL struct library {
     __typeof__(fi_freeinfo) *freeinfo;
     __typeof__(fi_fabric) *fabric;
     __typeof__(fi_strerror) *strerror;
+    __typeof__(fi_version) *version;
 } libfabric;
 
 /* Also sets those of libfabric's variables whose defaults would fail us, unless the user has. */
