@@ -9,6 +9,7 @@ libbase_la_SOURCES += \
     src/base/param.c src/base/param.h src/base/params/all.def src/base/params/coll.def \
     src/base/params/core.def src/base/params/gpu.def src/base/params/net.def \
     src/base/params/model.def src/base/tuning.c src/base/tuning.h \
+    src/base/shortage.c src/base/shortage.h \
     src/base/socket.c src/base/socket.h \
     src/base/status.c src/base/status.h \
     src/base/strays.c src/base/strays.h \

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 
 enum { MESSAGE_BYTES = 2048 };
 
@@ -41,7 +42,7 @@ void die(const char *format, ...)
     fflush(NULL);
     if (end_job)
         end_job(1, message);
-    log_warn("%s", message);
+    log_warn("%s%s", message, shortage_note());
     _exit(1);
 }
 

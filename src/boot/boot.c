@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "base/survival.h"
 #include "boot/claim.h"
 #include "boot/client.h"
@@ -225,6 +226,11 @@ void boot_abort(int exit_code, const char *message)
 {
     /* An exit status has 8 bits, and a failure must not turn into 0. */
     int status = exit_code % 256 == 0 ? exit_code != 0 : exit_code & 0xff;
+    const char *shortage = shortage_note();
+    if (*shortage) {
+        status_record("%s%s", message, shortage);
+        message = status_message();
+    }
     fflush(NULL);
     if (!connected && claim_rank() >= 0)
         identify(claim_rank());

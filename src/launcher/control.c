@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "launcher/console.h"
 #include "launcher/daemon.h"
@@ -24,6 +25,10 @@ enum { FAILURE_GRACE_MILLISECONDS = 400 };
 /* Once the user wants mpirun gone, a reader of its output has this long to take the rest. */
 static const double LAST_OUTPUT_SECONDS = 1;
 
+/* Ranks that outlast the first to finish are looked at after this long, and then ever more rarely.
+ */
+static const double FIRST_LOOK_SECONDS = 2, RAREST_LOOK_SECONDS = 60;
+
 struct count {
     int rank, joins;
 };
@@ -36,8 +41,9 @@ static struct {
     bool ending;
     int exit_status;
     char *cause;
-    bool hurried, out_of_patience;
-    struct watch time_limit, killer, last_output;
+    bool hurried, out_of_patience, suspended;
+    struct watch time_limit, killer, last_output, look;
+    double look_seconds; /* 0 until a rank has finished */
 
     struct count most_joined, first_to_leave;
     struct evbuffer *fence;
@@ -84,12 +90,18 @@ static bool end_by_signal(int signal, const char *receiver)
     return true;
 }
 
-/* There is nothing to tell of a program that does not use MPI. */
+static bool is_stopped(const struct view *view)
+{
+    return view && view->state == 'T';
+}
+
+/* There is nothing to tell of a program that does not use MPI, unless it is stopped. */
 static void end_late_job(const struct census *census)
 {
     bool telling = false;
     for (int rank = 0; rank < census->size; rank++)
-        telling |= !census->views[rank] || census->views[rank]->record.is.phase <= RANK_RUNNING;
+        telling |= !census->views[rank] || is_stopped(census->views[rank]) ||
+                   census->views[rank]->record.is.phase <= RANK_RUNNING;
     char *heading = text_format("the job timed out after %g s", control.options->timeout);
     end_job(TIMED_OUT, telling ? summary_text(heading, census, NULL) : text_clone(heading));
     free(heading);
@@ -102,6 +114,31 @@ static void time_is_up(void *unused)
     inquiry_start(end_late_job);
 }
 
+/* Stalls are reported by ranks that wait in MPI, and at the end of a job there are none. */
+static void name_stopped_stragglers(const struct census *census)
+{
+    bool stopped = false, watched = false;
+    for (int rank = 0; rank < census->size; rank++) {
+        const struct view *view = census->views[rank];
+        stopped |= is_stopped(view);
+        watched |= view && !is_stopped(view) && view->record.is.phase <= RANK_RUNNING;
+    }
+    if (stopped && !watched) {
+        char *text = summary_text("the job cannot finish while a rank is stopped.", census, NULL);
+        console_say(text, strlen(text));
+        free(text);
+    } else {
+        control.look_seconds = MIN(2 * control.look_seconds, RAREST_LOOK_SECONDS);
+        watch_after(&control.look, control.look_seconds);
+    }
+}
+
+static void look_at_stragglers(void *unused UNUSED)
+{
+    if (!control.ending && !control.hurried)
+        inquiry_start(name_stopped_stragglers);
+}
+
 static void on_signal(int signal)
 {
     if (signal == SIGCHLD) {
@@ -111,6 +148,7 @@ static void on_signal(int signal)
     } else if (signal == SIGTSTP) {
         forward(SIGSTOP);
         raise(SIGSTOP);
+        control.suspended = true;
     } else if (signal == SIGCONT || signal == SIGUSR1 || signal == SIGUSR2) {
         forward(signal);
     } else {
@@ -134,6 +172,10 @@ static void count_joins(const struct message *message)
         control.most_joined = count;
     if (message->kind == MESSAGE_LEFT && count.joins < control.first_to_leave.joins)
         control.first_to_leave = count;
+    if (message->kind == MESSAGE_LEFT && count.joins > 0 && !control.look_seconds) {
+        control.look_seconds = FIRST_LOOK_SECONDS;
+        watch_after(&control.look, control.look_seconds);
+    }
     int absent = control.first_to_leave.rank, waiting = control.most_joined.rank;
     if (control.most_joined.joins > control.first_to_leave.joins)
         end_job(1,
@@ -260,6 +302,25 @@ static void finish_output(void)
     }
 }
 
+/* The heartbeat ends a turn each second, so one that lasts much longer means that we were stopped.
+ * What the other hosts then did would look like a fault of theirs. */
+static void take_turn(void)
+{
+    int64_t began = clock_now();
+    control.suspended = false;
+    loop_turn();
+    int seconds = (int)((clock_now() - began) / SECOND);
+    if (seconds < MAX(control.plan->host_timeout, 2) || control.suspended ||
+        control.plan->hosts.count == control.plan->first_is_local)
+        return;
+    char *text =
+        text_format("mpirun was stopped for %d s, which other hosts may have taken for its "
+                    "loss (--host-timeout). To suspend a job, send it SIGTSTP.",
+                    seconds);
+    console_say(text, strlen(text));
+    free(text);
+}
+
 int control_run(const struct plan *plan, const struct options *options)
 {
     control.plan = plan;
@@ -273,6 +334,7 @@ int control_run(const struct plan *plan, const struct options *options)
     loop_init(&signals, on_signal);
     control.fence = evbuffer_new();
     watch_timer(&control.time_limit, time_is_up, NULL);
+    watch_timer(&control.look, look_at_stragglers, NULL);
     watch_timer(&control.killer, kill_job, NULL);
     watch_timer(&control.last_output, lose_patience, NULL);
     if (options->timeout > 0)
@@ -286,7 +348,7 @@ int control_run(const struct plan *plan, const struct options *options)
     inquiry_open_desk(plan, AT_MPIRUN, inquiry_from_below);
 
     while (!tree_ended())
-        loop_turn();
+        take_turn();
     if (!control.ending)
         control.cause = survival_outcome();
     finish_output();

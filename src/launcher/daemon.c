@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "launcher/guardian.h"
 #include "launcher/inquiry.h"
 #include "launcher/link.h"
@@ -27,6 +28,7 @@ static struct {
     struct link parent;
     struct plan plan;
     int host; /* -1 until the plan has come */
+    int seconds_full;
     bool remote, mpirun_stopped, killed, stuck, lingered;
     struct watch beat, killer, linger;
 } self = {.host = -1};
@@ -38,10 +40,15 @@ static void send_up(const struct message *message)
 
 static void reap(void)
 {
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        ranks_reaped(pid, status);
-        tree_reaped(pid, status);
+    for (;;) {
+        siginfo_t ended = {0};
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || !ended.si_pid)
+            return;
+        const char *shortage = shortage_note_on(ended.si_pid);
+        int status;
+        waitpid(ended.si_pid, &status, 0);
+        ranks_reaped(ended.si_pid, status, shortage);
+        tree_reaped(ended.si_pid, status);
     }
 }
 
@@ -92,8 +99,8 @@ static void take_plan(const struct message *message)
         end > self.plan.hosts.count) {
         link_end(&self.parent, "the job's description is damaged");
     } else if (start(host, end) != OK) {
-        message_say(send_up, MESSAGE_FAULT, 1, "host %s: %s", self.plan.hosts.at[host],
-                    status_message());
+        message_say(send_up, MESSAGE_FAULT, 1, "host %s: %s%s", self.plan.hosts.at[host],
+                    status_message(), shortage_note());
         ranks_cancel();
     }
 }
@@ -147,6 +154,11 @@ static void beat(void *unused)
     int patience = self.host < 0 ? PLAN_SECONDS : self.plan.host_timeout;
     if (link_beat(&self.parent) > patience && self.remote && !self.mpirun_stopped)
         link_end(&self.parent, "no answer");
+    if (self.host >= 0 && shortage_holds_up_a_caller(0, &self.seconds_full))
+        message_say(send_up, MESSAGE_FAULT, 1,
+                    "host %s: the daemon can open no more files, so ranks cannot connect to it. "
+                    "Raise the hard limit of `ulimit -n`.",
+                    self.plan.hosts.at[self.host]);
     watch_after(&self.beat, 1);
 }
 

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "launcher/words.h"
 
 static const char GUARDIAN[] = "plait-guardian";
@@ -123,7 +125,13 @@ static void await_daemon(pid_t daemon, int from_parent, int *status)
     for (bool stopped = false;;) {
         if (stopped && poll(&(struct pollfd){from_parent, POLLRDHUP, 0}, 1, LOOK_MILLISECONDS) > 0)
             kill(daemon, SIGCONT);
-        pid_t changed = waitpid(daemon, status, WUNTRACED | WCONTINUED | (stopped ? WNOHANG : 0));
+        int changes = WSTOPPED | WCONTINUED | (stopped ? WNOHANG : 0);
+        siginfo_t change = {0};
+        if (waitid(P_PID, daemon, &change, changes | WEXITED | WNOWAIT) != 0)
+            return;
+        if (change.si_status == SIGSEGV && change.si_code != CLD_EXITED)
+            log_warn("a daemon has crashed.%s", shortage_note_on(daemon));
+        pid_t changed = change.si_pid ? waitpid(daemon, status, changes | WNOHANG) : 0;
         if (changed < 0 || (changed > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status))))
             return;
         stopped = WIFSTOPPED(*status);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "base/trace.h"
 #include "launcher/crashes.h"
 #include "launcher/loop.h"
@@ -149,8 +150,8 @@ static void start_some(void *unused)
         if (ranks.cancelled || ranks.started == ranks.count)
             return;
         if (start_rank(ranks.started++) != OK) {
-            message_say(ranks.upward, MESSAGE_FAULT, 1, "host %s: %s", ranks.host,
-                        status_message());
+            message_say(ranks.upward, MESSAGE_FAULT, 1, "host %s: %s%s", ranks.host,
+                        status_message(), shortage_note());
             ranks_cancel();
         }
     }
@@ -197,17 +198,18 @@ static void report_fault(const struct rank *rank, int exit_status, char *cause)
     free(cause);
 }
 
-static void judge_signal(const struct rank *rank, int wait_status)
+static void judge_signal(const struct rank *rank, int wait_status, const char *shortage)
 {
     int signal = WTERMSIG(wait_status);
     const char *remark = WCOREDUMP(wait_status) ? " and dumped core"
                          : signal == SIGKILL    ? ", perhaps for lack of memory"
                                                 : "";
     report_fault(rank, 128 + signal,
-                 text_format(" was killed by signal %d (%s)%s", signal, strsignal(signal), remark));
+                 text_format(" was killed by signal %d (%s)%s%s", signal, strsignal(signal), remark,
+                             signal == SIGSEGV || signal == SIGABRT ? shortage : ""));
 }
 
-static void judge_exit(const struct rank *rank, int status)
+static void judge_exit(const struct rank *rank, int status, const char *shortage)
 {
     const struct misfire *misfire = &ranks.misfires[rank - ranks.all];
     if (misfire->stage != MISFIRE_NONE) {
@@ -215,13 +217,14 @@ static void judge_exit(const struct rank *rank, int status)
         report_fault(rank, status, text_format(": %s", why));
         free(why);
     } else if (status != 0) {
-        report_fault(rank, status, text_format(" exited with status %d", status));
+        report_fault(rank, status,
+                     text_format(" exited with status %d%s", status, rank->joins ? "" : shortage));
     } else if (rank->inside) {
         report_fault(rank, 1, text_clone(" exited without calling MPI_Finalize"));
     }
 }
 
-void ranks_reaped(pid_t pid, int wait_status)
+void ranks_reaped(pid_t pid, int wait_status, const char *shortage)
 {
     for (struct rank *rank = ranks.all; rank < ranks.all + ranks.started; rank++) {
         if (rank->pid != pid)
@@ -232,9 +235,9 @@ void ranks_reaped(pid_t pid, int wait_status)
             server_report(from_server); /* what it said before it went */
         crashes_relay(ranks.folder, ranks.plan->name, ranks.upward);
         if (WIFSIGNALED(wait_status))
-            judge_signal(rank, wait_status);
+            judge_signal(rank, wait_status, shortage);
         else
-            judge_exit(rank, WEXITSTATUS(wait_status));
+            judge_exit(rank, WEXITSTATUS(wait_status), shortage);
         if (rank->joins < ranks.fewest_joins_at_exit) {
             ranks.fewest_joins_at_exit = rank->joins;
             ranks.upward(&(struct message){MESSAGE_LEFT, rank->number, .value = rank->joins});

@@ -12,7 +12,7 @@
 enum status ranks_start(const struct plan *plan, int host, const char *folder,
                         message_handler *upward, void (*reap)(void));
 
-void ranks_reaped(pid_t pid, int wait_status);
+void ranks_reaped(pid_t pid, int wait_status, const char *shortage);
 
 /* Signals each rank's process group. */
 void ranks_signal(int signal);

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "config.h"
-#if WITH_CUDA
+#ifdef HAVE_CUDA
 #include "gpu/device.h"
 #endif
 
@@ -102,13 +102,13 @@ static int pass_a_long_message(void)
 static int sum_vectors(void)
 {
     fill(in, VECTOR_WORDS, rank, 0);
-#if WITH_CUDA
+#ifdef HAVE_CUDA
     if (on_gpu)
         CU(cuMemcpyHtoD, (CUdeviceptr)on_gpu, in, sizeof *in * VECTOR_WORDS);
 #endif
     TRY(MPI_Allreduce(MPI_IN_PLACE, on_gpu ? on_gpu : in, VECTOR_WORDS, MPI_UINT32_T, MPI_SUM,
                       comm));
-#if WITH_CUDA
+#ifdef HAVE_CUDA
     if (on_gpu)
         device_read(in, on_gpu, sizeof *in * VECTOR_WORDS);
 #endif
@@ -186,7 +186,7 @@ int main(int argc, char **argv)
     world_rank = rank;
     if (survive)
         MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-#if WITH_CUDA
+#ifdef HAVE_CUDA
     if (gpu) {
         device_open(world_rank);
         on_gpu = device_new(NULL, sizeof *in * VECTOR_WORDS);
@@ -206,7 +206,7 @@ int main(int argc, char **argv)
             printf(left ? "round %u\n" : "round %u was the last\n", round_number);
         usleep(PAUSE_MICROSECONDS);
     }
-#if WITH_CUDA
+#ifdef HAVE_CUDA
     if (gpu)
         device_free(on_gpu);
 #endif

@@ -8,7 +8,9 @@ struct device device;
 
 static _Noreturn void skip(void)
 {
-    puts("needs a real GPU, or tools/simulate-gpus");
+    const char *cause = dlerror();
+    fprintf(stderr, "needs a real GPU, or tools/simulate-gpus%s%s\n", cause ? ": " : "",
+            cause ? cause : "");
     exit(77);
 }
 

@@ -40,6 +40,7 @@ struct rail {
     bool reaches_gpus;      /* it registers device memory */
     bool in_use;            /* some peer has answered here */
     int operations;
+    int seconds_full; /* see shortage_holds_up_a_caller */
 };
 
 /* What we ask of every provider. The caller frees it. */

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "boot/boot.h"
 #include "boot/losses.h"
 #include "btl/ofi/net.h"
@@ -281,11 +282,22 @@ static void watch_peer(struct net_peer *peer)
     }
 }
 
+/* To a peer that cannot connect, we would seem to be stopped. */
+static void watch_listeners(void)
+{
+    for (struct rail *rail = net.rails; rail < net.rails + net.rail_count; rail++)
+        if (rail->sockets && rail->card->has_ip &&
+            shortage_holds_up_a_caller(rail->card->ip.v4.sin_port, &rail->seconds_full))
+            die("cannot accept a connection on %s", rail->card->device);
+}
+
 bool watch_peers(void)
 {
     if (clock_now() - last_round < WATCH_ROUND)
         return false;
     now += WATCH_ROUND;
+    if (watch_each_second(0))
+        watch_listeners();
     bool failed = false;
     LIST_FOR_EACH (link, &net.known) {
         struct net_peer *peer = CONTAINER_OF(link, struct net_peer, known);
