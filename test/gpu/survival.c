@@ -1,8 +1,11 @@
 /* Ranks die in collectives on device memory. */
+#include <unistd.h>
+
 #include "gpu/calls.h"
 #include "survival/survivors.h"
 
-enum { SHORT = 100, LONG = 20000 }; /* integers: less than the FIFOs hold, and more */
+enum { SHORT = 100, LONG = 6000 }; /* integers: less than the FIFOs hold, and more */
+enum { RELAYED = 2000000 };        /* more than a relay holds */
 
 #define COMM survivors.comm
 
@@ -99,6 +102,41 @@ TEST_ON_REQUEST(one_dies_in_a_stream)
     use_stream(true);
     lose_one_in_a_kernel();
     use_stream(false);
+}
+
+/* The revoker never votes, so it keeps the links that the others give up. */
+TEST_ON_REQUEST(a_revocation_leaves_some_links_stale)
+{
+    use_stream(false);
+    survivors_meet();
+    check_calls_work();
+    int *values = new_sequence(0, LONG);
+    if (survivors.rank == 1) {
+        usleep(20000);
+        CHECK_OK(MPIX_Comm_revoke(COMM));
+    }
+    CHECK_ERROR(run(values, LONG, MPI_PROC_NULL), MPIX_ERR_REVOKED);
+    device_free(values);
+    survivors_shrink();
+    check_calls_work();
+}
+
+TEST_ON_REQUEST(one_dies_in_long_messages)
+{
+    use_stream(false);
+    int victim = choose_victim(), other = (victim + 1) % survivors.size, code = MPI_SUCCESS;
+    int *given = new_sequence(0, RELAYED), *gotten = new_sequence(1, RELAYED);
+    int peer = survivors.rank == victim ? other : victim, delay = draw(0, 20000);
+    for (int round = 0; code == MPI_SUCCESS; round++) {
+        if (round == 1 && survivors.rank == victim)
+            perish_after(delay);
+        code = MPI_Sendrecv(given, RELAYED, MPI_INT, peer, 0, gotten, RELAYED, MPI_INT, peer, 0,
+                            COMM, MPI_STATUS_IGNORE);
+    }
+    CHECK_ERROR(code, MPIX_ERR_PROC_FAILED);
+    device_free(given);
+    device_free(gotten);
+    recover_from(victim);
 }
 
 /* Its clock may run out while the links are made, in the vote, or in a kernel. */

@@ -1,6 +1,7 @@
 /* In each scene one rank dies, and the others recover. So a job can play as many scenes as it has
  * ranks to spare. */
 #include <pthread.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "survival/survivors.h"
@@ -226,6 +227,27 @@ TEST_ON_REQUEST(constructors_fail)
     recover_from(victim);
 }
 
+/* Needs three ranks, and MPI_COMM_WORLD unrevoked. The leader of the victim's group must tell the
+ * other leader. */
+TEST_ON_REQUEST(joining_groups_fails)
+{
+    int victim = start_scene(), size = survivors.size;
+    int ranks[2] = {victim, (victim + 1) % size};
+    bool bereaved = survivors.rank == ranks[1];
+    MPI_Group all, pair, rest;
+    MPI_Comm made;
+    CHECK_OK(MPI_Comm_group(COMM, &all));
+    CHECK_OK(MPI_Group_incl(all, 2, ranks, &pair));
+    CHECK_OK(MPI_Group_excl(all, 2, ranks, &rest));
+    FAILS(MPI_Intercomm_create_from_groups(bereaved ? pair : rest, bereaved, bereaved ? rest : pair,
+                                           !bereaved, "join", MPI_INFO_NULL, MPI_ERRORS_RETURN,
+                                           &made));
+    CHECK_OK(MPI_Group_free(&rest));
+    CHECK_OK(MPI_Group_free(&pair));
+    CHECK_OK(MPI_Group_free(&all));
+    recover_from(victim);
+}
+
 static void check_agreement(int victim, int class)
 {
     int flag = ~(1 << survivors.rank);
@@ -278,7 +300,8 @@ TEST_ON_REQUEST(an_intercommunicator_shrinks)
     CHECK_OK(MPI_Intercomm_create(half, 0, COMM, !side, 0, &inter));
     int victim = start_scene(), flag = 1 << side;
     sizes[victim % 2]--;
-    FAILS(MPI_Barrier(inter));
+    int class = class_of(MPI_Barrier(inter)); /* it need not wait for the caller's own group */
+    CHECK(class == MPIX_ERR_PROC_FAILED || (class == MPI_SUCCESS && side == victim % 2));
     FAILS(MPIX_Comm_agree(inter, &flag));
     CHECK_EQUAL(flag, 1 << !side);
     CHECK_OK(MPIX_Comm_shrink(inter, &shrunk));
@@ -354,6 +377,24 @@ TEST_ON_REQUEST(one_dies_in_finalize)
         perish_after(delay);
     else
         FAILS(MPI_Recv(gotten, 1, MPI_INT, victim, 0, COMM, MPI_STATUS_IGNORE));
+}
+
+/* The script cuts rank 2 off while a message is on its way. */
+TEST_ON_REQUEST(long_messages_come_until_one_fails)
+{
+    survivors_meet();
+    while (survivors.rank == 2)
+        MPI_Send(given, LONG, MPI_INT, 0, 0, COMM);
+    if (survivors.rank == 0) {
+        int code;
+        for (int count = 0;
+             (code = MPI_Recv(gotten, LONG, MPI_INT, 2, 0, COMM, MPI_STATUS_IGNORE)) == MPI_SUCCESS;
+             count++)
+            if (count == 0)
+                puts("receiving");
+        FAILS(code);
+    }
+    recover_from(2);
 }
 
 TEST_ON_REQUEST(the_default_error_handler_ends_the_job)

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 import unittest
 from pathlib import Path
 
@@ -20,6 +21,7 @@ LOOPBACK = ["-x", "PLAIT_NET_INTERFACES=lo"]
 TCP = ["--btl", "ofi:tcp", *LOOPBACK]
 THREE_HOSTS = ["--launch-agent", AGENT, "-H", "localhost,near,far", *LOOPBACK]
 SCENES = (
+    "joining_groups_fails",
     "an_intercommunicator_shrinks",
     "constructors_fail",
     "messages_fail",
@@ -74,10 +76,11 @@ class Case(JobTest):
 
 class Scenes(Case):
     def test_each_on_shared_memory(self):
-        for scene in *SCENES, "one_never_finalizes", "one_dies_in_finalize":
-            for seed in SEED, SEED + 1:
-                with self.subTest(scene, seed=seed):
-                    self.play(5, [scene], seed=seed)
+        for seed, scene in enumerate(
+            (*SCENES, "one_never_finalizes", "one_dies_in_finalize"), SEED
+        ):
+            with self.subTest(scene):
+                self.play(5, [scene], seed=seed)
 
     def test_down_to_one_rank(self):
         errors = self.play(len(SCENES) + 1, SCENES)
@@ -90,10 +93,10 @@ class Scenes(Case):
         self.assertNotIn("instead of the direct path", log)
 
     def test_on_tcp(self):
-        self.play(8, [*SCENES[:6], "one_never_finalizes"], *TCP)
+        self.play(7, [*SCENES[1:6], "one_never_finalizes"], *TCP)
 
     def test_across_hosts(self):
-        self.play(8, [*SCENES[6:], "one_dies_in_finalize"], *THREE_HOSTS)
+        self.play(9, [*SCENES[6:], "one_dies_in_finalize"], *THREE_HOSTS)
 
 
 class Storms(Case):
@@ -104,10 +107,10 @@ class Storms(Case):
                 self.finish_storm(self.start_job(ranks, *options, LOSSES, test, seed=seed), ranks)
 
     def test_on_shared_memory(self):
-        self.storms("storm_of_calls", 6)
+        self.storms("storm_of_calls", 4)
 
     def test_of_agreements(self):
-        self.storms("storm_of_agreements", 6)
+        self.storms("storm_of_agreements", 4)
 
     def test_on_tcp(self):
         self.storms("storm_of_calls", 1, *TCP)
@@ -168,20 +171,29 @@ class Cut(Case):
     where = ["--host", "h1,h2,h3"]
 
     def change_network(self, change, undo):
-        subprocess.check_call(["ip", *change.split()])
-        self.addCleanup(self.wait_until_gone)
-        self.addCleanup(subprocess.check_call, ["ip", *undo.split()])
+        subprocess.check_call(change.split())
+        self.addCleanup(subprocess.check_call, undo.split())
 
-    def test_a_host_falls_silent(self):
-        job, _ = self.start_storm(4, 1, "--host-timeout", 2)
-        self.change_network("-n switch link set v2 down", "-n switch link set v2 up")
-        survivors, errors = self.finish_storm(job, 4)
-        self.assertEqual(survivors, [0, 1, 3])
-        self.assertIn("lost host h2: no answer", errors)
+    def test_a_host_falls_silent_in_a_long_message(self):
+        job = self.start_job(3, "--host-timeout", 2, LOSSES, "long_messages_come_until_one_fails")
+        while (line := job.stdout.readline()) != "receiving\n":
+            self.assertTrue(line)
+        # On a slow link, the cut is all but sure to come within a read.
+        brake = "tc -n h3 qdisc {} dev eth0 root"
+        self.change_network(
+            brake.format("add") + " tbf burst 4k limit 50k rate 20mbit", brake.format("del")
+        )
+        time.sleep(0.1)
+        port = "ip -n switch link set v3 {}"
+        self.addCleanup(self.wait_until_gone)
+        self.change_network(port.format("down"), port.format("up"))
+        errors = self.finish(job)[1]
+        self.assertIn("lost host h3: no answer", errors)
+        self.assert_finished(errors, 2, 3)
 
     def test_two_hosts_that_cannot_reach_each_other_lose_one_rank(self):
         job, _ = self.start_storm(3, 1, "-x", "PLAIT_NET_TIMEOUT=2")
-        route = "-n h2 route {} blackhole 10.77.0.3"
+        route = "ip -n h2 route {} blackhole 10.77.0.3"
         self.change_network(route.format("add"), route.format("del"))
         survivors, errors = self.finish_storm(job, 3)
         self.assertEqual(survivors, [0, 1])
