@@ -24,7 +24,7 @@ static void put_number(struct cursor *cursor, unsigned long number, unsigned bas
     put(cursor, first, SIZE_MAX);
 }
 
-void text_append(char *text, size_t room, const char *format, ...)
+void text_add(char *text, size_t room, const char *format, ...)
 {
     struct cursor cursor = {text + strlen(text), text + room - 1};
     va_list arguments;

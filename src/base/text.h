@@ -5,6 +5,6 @@
 
 /* Adds to the string in `text` as much as fits. The format knows only %s, %.*s, %d, %u and %x, the
  * last three also after l or z. */
-void text_append(char *text, size_t room, const char *format, ...) PRINTF(3, 4);
+void text_add(char *text, size_t room, const char *format, ...) PRINTF(3, 4);
 
-#define APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
+#define APPEND(array, ...) text_add(array, sizeof(array), __VA_ARGS__)

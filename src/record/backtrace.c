@@ -246,13 +246,13 @@ static void write_frame(const struct frame_place *frame, char *text, size_t room
 {
     const char *line = *frame->lines ? frame->lines : *frame->function ? frame->function : "?";
     for (const char *end; (end = strchr(line, '\n')) && end[1]; line = end + 1)
-        text_append(text, room, "%.*s\n       inlined in ", (int)(end - line), line);
-    text_append(text, room, "%.*s (", (int)strcspn(line, "\n"), line);
+        text_add(text, room, "%.*s\n       inlined in ", (int)(end - line), line);
+    text_add(text, room, "%.*s (", (int)strcspn(line, "\n"), line);
     if (frame->path)
-        text_append(text, room, "%s+",
+        text_add(text, room, "%s+",
                     frame->path == own_path ? program_invocation_short_name
                                             : basename(frame->path));
-    text_append(text, room, "0x%lx)", frame->address);
+    text_add(text, room, "0x%lx)", frame->address);
 }
 
 void backtrace_write(const struct backtrace *trace, char *text, size_t room)
@@ -262,11 +262,11 @@ void backtrace_write(const struct backtrace *trace, char *text, size_t room)
         for (next = i + 1; next < trace->count && trace->frames[next].path == frame->path &&
                            trace->frames[next].address == frame->address;)
             next++;
-        text_append(text, room, "\n  #%d %s", i, i < 10 ? " " : "");
+        text_add(text, room, "\n  #%d %s", i, i < 10 ? " " : "");
         write_frame(frame, text, room);
         if (next > i + 1)
-            text_append(text, room, ", %d times", next - i);
+            text_add(text, room, ", %d times", next - i);
     }
     if (trace->count == BACKTRACE_FRAMES)
-        text_append(text, room, "\n  and so on");
+        text_add(text, room, "\n  and so on");
 }

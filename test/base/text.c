@@ -16,7 +16,7 @@ UNIT_TEST(text_is_appended_as_snprintf_would_write_it_in_any_room)
     for (size_t room = sizeof "start "; room < sizeof whole; room++) {
         char text[sizeof whole] = "start ";
         text[room] = '#';
-        text_append(text, room, EVERY_CONVERSION);
+        text_add(text, room, EVERY_CONVERSION);
         ck_assert_uint_eq(strlen(text), MIN(room - 1, strlen(whole)));
         ck_assert_mem_eq(text, whole, strlen(text));
         ck_assert_int_eq(text[room], '#');
