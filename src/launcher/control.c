@@ -234,6 +234,8 @@ static void from_daemons(const struct message *message)
         console_feed();
     else if (kind == MESSAGE_QUESTION || kind == MESSAGE_VIEWS)
         inquiry_from_below(message);
+    else if (kind == MESSAGE_FINISHED && of_host)
+        inquiry_note_finished(subject);
     else if (kind == MESSAGE_FENCE)
         join_fence(message);
     else if ((kind == MESSAGE_JOINED || kind == MESSAGE_LEFT) && of_rank)

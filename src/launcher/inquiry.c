@@ -25,7 +25,7 @@ static struct {
     int number, hosts_heard;
     struct census census;
     struct watch deadline;
-    bool *asking; /* by host */
+    bool *asking, *finished; /* by host */
     void (*then)(const struct census *census);
 } roll;
 
@@ -101,6 +101,9 @@ void inquiry_from_above(const struct message *message)
 
 static void end_roll_call(void *unused UNUSED)
 {
+    for (int rank = 0; rank < desk.plan->size; rank++)
+        if (roll.finished[desk.plan->host_of[rank]])
+            stand_in(&roll.census, rank, 0, RANK_EXITED);
     size_t bytes;
     void *packed = census_pack(&roll.census, &bytes);
     for (int host = 0; host < desk.plan->hosts.count; host++) {
@@ -118,12 +121,24 @@ static void end_roll_call(void *unused UNUSED)
     census_free(&roll.census);
 }
 
+static void prepare_roll(void)
+{
+    if (roll.asking)
+        return;
+    roll.asking = memory_new(desk.plan->hosts.count, sizeof *roll.asking);
+    roll.finished = memory_new(desk.plan->hosts.count, sizeof *roll.finished);
+    watch_timer(&roll.deadline, end_roll_call, NULL);
+}
+
+void inquiry_note_finished(int host)
+{
+    prepare_roll();
+    roll.finished[host] = true;
+}
+
 static void call_the_roll(bool stamps)
 {
-    if (!roll.asking) {
-        roll.asking = memory_new(desk.plan->hosts.count, sizeof *roll.asking);
-        watch_timer(&roll.deadline, end_roll_call, NULL);
-    }
+    prepare_roll();
     if (roll.running)
         return;
     roll.running = true;

@@ -20,3 +20,6 @@ void inquiry_from_below(const struct message *message);
 
 /* In mpirun: hands `then` the next census. */
 void inquiry_start(void (*then)(const struct census *census));
+
+/* In mpirun: all ranks of this host have exited, so its daemon may answer no more. */
+void inquiry_note_finished(int host);

@@ -29,6 +29,7 @@ struct rank {
 static struct {
     const struct plan *plan;
     const char *host, *folder;
+    int host_index;
     bool beside_mpirun;
     message_handler *upward;
     void (*reap)(void);
@@ -242,6 +243,8 @@ void ranks_reaped(pid_t pid, int wait_status, const char *shortage)
             ranks.fewest_joins_at_exit = rank->joins;
             ranks.upward(&(struct message){MESSAGE_LEFT, rank->number, .value = rank->joins});
         }
+        if (ranks_ended())
+            ranks.upward(&(struct message){MESSAGE_FINISHED, .subject = ranks.host_index});
     }
 }
 
@@ -266,6 +269,7 @@ enum status ranks_start(const struct plan *plan, int host, const char *folder,
 {
     ranks.plan = plan;
     ranks.host = plan->hosts.at[host];
+    ranks.host_index = host;
     ranks.beside_mpirun = host == 0 && plan->first_is_local;
     ranks.folder = folder;
     ranks.upward = upward;

@@ -41,6 +41,7 @@ enum message_kind {
     MESSAGE_ACCUSATION, /* rank, the rank that it cannot reach, the details */
     MESSAGE_QUESTION,   /* host, whether to stamp the records: its desk wants a census */
     MESSAGE_VIEWS,      /* the roll call's number, -, those of this host's ranks */
+    MESSAGE_FINISHED,   /* host: all its ranks have exited */
 
     /* Between neighbours in the tree. */
     MESSAGE_PLAN, /* the daemon's host, one past the last host below it, the plan */

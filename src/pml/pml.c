@@ -178,6 +178,7 @@ enum status pml_finalize(void)
     peers_finalize();
     waits_finalize();
     boot_finalize();
+    record_close();
     progress_finalize(); /* last: until now, the barrier's callback may still be running */
     return OK;
 }

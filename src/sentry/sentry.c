@@ -240,5 +240,4 @@ void sentry_stop(void)
     sem_destroy(&sentry.stop);
     memset(&sentry, 0, sizeof sentry);
     porter_stop();
-    record_close();
 }

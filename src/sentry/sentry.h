@@ -12,4 +12,5 @@ enum status sentry_start(bool multiple);
 /* After the exchange. */
 void sentry_joined(void);
 
+/* Leaves the record open, so that a rank that is stopped from here on can still be named. */
 void sentry_stop(void);

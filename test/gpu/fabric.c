@@ -245,3 +245,8 @@ __attribute__((destructor)) static void report(void)
     fprintf(stderr, "fabric: %zu registered, %zu at most, %zu bytes read\n", registered, most_open,
             bytes_read);
 }
+
+EXPORT uint32_t fi_version(void)
+{
+    return REAL(fi_version)();
+}

@@ -243,7 +243,7 @@ class Slurm(Case):
         report = self.doctor("srun --mpi=pmix --nodes=2 --ntasks-per-node=2")
         self.assertIn("4 ranks on 2 hosts", report)
         self.assert_finds(
-            report, "ok launcher Slurm has its PMIx", "ok results", r"\w+ links between hosts"
+            report, "ok launcher n1: Slurm has its PMIx", "ok results", r"\w+ links between hosts"
         )
 
     def test_under_srun_without_pmix(self):

@@ -17,7 +17,7 @@ from job import PATIENCE, Job
 from judge import Expectation
 
 UNREACHABLE = r"(lost touch with|could not reach|lost the connection to) rank \d+"
-NO_MEMORY = r"(?i)out.of.memory|cannot allocate memory|failed to map segment"
+NO_MEMORY = r"(?i)out.of.(dynamic )?memory|cannot allocate memory|failed to map segment"
 NO_DESCRIPTORS = r"Too many open files|ulimit -n"
 
 Strike = Callable[[Job, Random], Expectation]

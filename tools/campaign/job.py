@@ -69,7 +69,11 @@ class Job:
         STRUCK.unlink(missing_ok=True)
         with OUTPUT.open("w") as output, ERRORS.open("w") as errors:
             self.mpirun = subprocess.Popen(
-                shape.command(), stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+                shape.command(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                start_new_session=True,  # a stopped group that loses its shell gets SIGHUP
             )
 
     def output(self) -> str:

@@ -226,10 +226,12 @@ static bool read_piece(struct fetch *fetch, struct path *path, size_t bytes)
     uint64_t base = transfer->from.address - (rail->virtual_addresses ? 0 : transfer->from.origin);
     struct piece *piece = memory_new(1, sizeof *piece);
     *piece = (struct piece){{.kind = READING, .path = path}, fetch, bytes};
-    int result =
-        (int)fi_read(endpoint_for(fetch, path), (char *)transfer->to + fetch->asked, bytes,
-                     local ? fi_mr_desc(local->region) : NULL, path->address, base + fetch->asked,
-                     transfer->from.keys[path->remote_rail], &piece->operation);
+    int result = path_resolve(path); /* a path can be up before we have sent on it */
+    if (result == 0)
+        result = (int)fi_read(endpoint_for(fetch, path), (char *)transfer->to + fetch->asked, bytes,
+                              local ? fi_mr_desc(local->region) : NULL, path->address,
+                              base + fetch->asked, transfer->from.keys[path->remote_rail],
+                              &piece->operation);
     path->reads_refused = result != 0;
     if (unlikely(result != 0)) {
         free(piece);

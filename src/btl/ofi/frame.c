@@ -167,7 +167,9 @@ int frame_send(struct frame *frame, struct path *path, enum frame_kind kind, uin
                                          .received = peer->received,
                                          .delivered = peer->delivered};
     bool injects = frame->bytes <= rail->inject_bytes;
-    int result = injects ? (int)fi_inject(rail->endpoint, frame->data, frame->bytes, path->address)
+    int result = likely(path->address != FI_ADDR_NOTAVAIL) ? 0 : path_resolve(path);
+    if (likely(result == 0))
+        result = injects ? (int)fi_inject(rail->endpoint, frame->data, frame->bytes, path->address)
                          : post_send(frame, path);
     if (unlikely(result != 0))
         return result;

@@ -162,6 +162,9 @@ void net_peer_heard(struct net_peer *peer, struct rail *rail, const struct wire_
 void net_peer_choose_main(struct net_peer *peer);
 void path_came_up(struct path *path);
 void path_ping(struct path *path);
+/* Before each use of path->address: a provider may start to connect as soon as it is given one.
+ * Returns 0 or libfabric's negative result. */
+int path_resolve(struct path *path);
 /* Sends a frame without packets, if libfabric takes it now. */
 bool path_signal(struct path *path, enum frame_kind kind);
 /* Asks for another try soon, or, if `result` is worse than -FI_EAGAIN, records a fault. */

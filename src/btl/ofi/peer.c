@@ -181,9 +181,7 @@ void path_refused(struct path *path, int result)
     }
 }
 
-/* A provider may start to connect as soon as it is given an address, so that waits for first use.
- */
-static int resolve(struct path *path)
+int path_resolve(struct path *path)
 {
     if (path->address != FI_ADDR_NOTAVAIL)
         return 0;
@@ -203,9 +201,7 @@ bool path_signal(struct path *path, enum frame_kind kind)
                path->rail->card->address_bytes);
         frame->bytes += path->rail->card->address_bytes;
     }
-    int result = path->rail->endpoint ? resolve(path) : -FI_ESHUTDOWN;
-    if (result == 0)
-        result = frame_send(frame, path, kind, 0);
+    int result = path->rail->endpoint ? frame_send(frame, path, kind, 0) : -FI_ESHUTDOWN;
     if (result == 0)
         return true;
     frame_give(frame);
