@@ -60,7 +60,10 @@ include src/coll/direct/Makefile.inc
 include src/coll/cuda/Makefile.inc
 include src/profile/Makefile.inc
 include src/comm/Makefile.inc
+include src/io/Makefile.inc
+include src/rma/Makefile.inc
 include src/mpi/Makefile.inc
+include src/mpich/Makefile.inc
 include src/tools/Makefile.inc
 include examples/Makefile.inc
 include test/Makefile.inc

@@ -28,6 +28,9 @@ include test/mpi/p2p/Makefile.inc
 include test/mpi/datatype/Makefile.inc
 include test/mpi/coll/Makefile.inc
 include test/mpi/comm/Makefile.inc
+include test/mpi/tool/Makefile.inc
+include test/mpi/io/Makefile.inc
+include test/mpi/rma/Makefile.inc
 include test/survival/Makefile.inc
 include test/faults/Makefile.inc
 include test/tools/Makefile.inc

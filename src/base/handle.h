@@ -22,6 +22,12 @@ enum handle_kind {
     HANDLE_MESSAGE,
     HANDLE_OP,
     HANDLE_REQUEST,
+    HANDLE_WIN, /* these three: see comm_lend */
+    HANDLE_FILE,
+    HANDLE_SESSION,
+    HANDLE_NCCL_COMM,
+    HANDLE_NCCL_OP,
+    HANDLE_NCCL_MEMORY,
     HANDLE_SEND, /* these two name a transfer to the peer */
     HANDLE_RECEIVE,
 };

@@ -89,6 +89,14 @@ struct comm *comm_new_like(const struct comm *model, const uint64_t contexts[2])
     return dress(comm, model->errhandler);
 }
 
+void comm_lend(struct comm *comm, enum handle_kind kind, void *object,
+               struct errhandler *errhandler)
+{
+    handle_free(comm->dressing.handle);
+    comm->dressing.handle = handle_new(kind, object);
+    errhandler_set(&comm->errhandler, errhandler);
+}
+
 enum status comm_free(struct comm *comm)
 {
     TRY(attributes_delete(&comm->dressing));

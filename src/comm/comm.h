@@ -40,6 +40,17 @@ struct comm *comm_new_inter(const uint64_t contexts[2], int rank, struct roster 
 /* With the groups and the error handler of `model`. The second context is for comm->whole. */
 struct comm *comm_new_like(const struct comm *model, const uint64_t contexts[2]);
 
+/* A window, a file or a session has a communicator of its own, to which its first member points.
+ * That carries its error handler, name and attributes, and its requests hold it. This call makes
+ * the communicator's handle one of `kind` for `object`, until comm_free. */
+void comm_lend(struct comm *comm, enum handle_kind kind, void *object,
+               struct errhandler *errhandler);
+
+static inline struct comm *comm_lent_to(const void *object)
+{
+    return *(struct comm *const *)object;
+}
+
 /* Deletes the attributes and the handle; the rest lives on while requests hold the team. If a
  * user's delete function fails, the communicator stays. */
 enum status comm_free(struct comm *comm);

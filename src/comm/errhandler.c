@@ -4,11 +4,13 @@
 #include "base/memory.h"
 
 struct errhandler errhandler_fatal, errhandler_abort, errhandler_return;
+struct errhandler *errhandler_for_files = &errhandler_return;
 
-struct errhandler *errhandler_new(void (*function)(void))
+struct errhandler *errhandler_new(enum handle_kind kind, void (*function)(void))
 {
     struct errhandler *handler = memory_new(1, sizeof *handler);
     handler->function = function;
+    handler->kind = kind;
     handler->handle = handle_new(HANDLE_ERRHANDLER, handler);
     handler->references = 1;
     return handler;
@@ -27,4 +29,11 @@ void errhandler_release(struct errhandler *handler)
         return;
     handle_free(handler->handle);
     free(handler);
+}
+
+void errhandler_set(struct errhandler **place, struct errhandler *handler)
+{
+    struct errhandler *old = *place;
+    *place = errhandler_retain(handler);
+    errhandler_release(old);
 }

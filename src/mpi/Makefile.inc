@@ -16,6 +16,9 @@ include src/mpi/p2p/Makefile.inc
 include src/mpi/coll/Makefile.inc
 include src/mpi/comm/Makefile.inc
 include src/mpi/datatype/Makefile.inc
+include src/mpi/tool/Makefile.inc
+include src/mpi/io/Makefile.inc
+include src/mpi/rma/Makefile.inc
 
 MPI_GENERATOR = src/mpi/generate.py src/mpi/signatures.py src/mpi/functions.tsv \
     src/mpi/extensions.tsv include/mpi.h.in include/mpi-ext.h.in

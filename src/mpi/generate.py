@@ -4,8 +4,8 @@
 The body of MPI_Comm_split is `enum status mpi_comm_split(...)`, with the table's parameters in
 order, in a file that includes "mpi/bodies.h". A function exists just when it has a body. Its
 wrapper takes the lock, checks that MPI is running, converts the arguments, notes the call in the
-record, calls the body, and raises any error on the first communicator, or else error handler, among
-the arguments (but see mpi_blame).
+record, calls the body, and raises any error on the first communicator, window, file, session or
+error handler among the arguments (but see mpi_blame).
 
 A body asks for a conversion by the type that it declares; the table's own type passes unchanged.
 
@@ -22,7 +22,8 @@ A pointer to one value or to a string is checked for NULL. Buffers, arrays, stat
 ignored and optional callbacks are the body's to check.
 
 A function without a body of its own takes that of its twin: mpi_x serves MPI_X_c and MPI_X_x, and
-if it has a form, MPI_Ix, MPI_X_init and MPIX_X_enqueue too. The body of a function that returns no
+if it has a form, MPI_Ix, MPI_X_init and MPIX_X_enqueue too. mpi_any_toint and mpi_any_fromint serve every kind of
+handle. The body of a function that returns no
 error code has that function's result type.
 
 Outputs, under the current folder, each rewritten only if it changes:
@@ -60,7 +61,7 @@ LOCK_FREE = re.compile(
     r"|Abi_get_version|Abort|\w+_toint)|MPIX_Query_cuda_support"
 )
 ALWAYS_LOCKED = re.compile(
-    r"MPI_(Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Abi_\w+|\w+_fromint)"
+    r"MPI_(T_\w+|Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Abi_\w+|\w+_fromint)"
 )
 STARTS_MPI = re.compile(r"MPI_Init(_thread)?")
 
@@ -71,6 +72,7 @@ UNRECORDED = re.compile(
 POLLS = re.compile(r"MPI_(Test(all|any|some)?|Im?probe|Parrived|Request_get_status\w*|Win_test)")
 LOCAL_GROUPS = {"attr", "comm", "datatype", "deprecated", "error", "external", "group", "topo"}
 PEER_TRAITS = {"source": "CALL_FROM", "dest": "CALL_TO", "root": "CALL_ROOT"}
+PEER_TRAITS["target_rank"] = "CALL_TO"
 
 # The path of a short message is inlined into these, if the compiler optimises at link time.
 HOT = re.compile(r"MPI_(I?[Ss]end|I?[Rr]ecv|Wait|Waitall|Barrier|Bcast|Allreduce)")
@@ -82,7 +84,9 @@ NEVER_NULL = re.compile(
     r"|\w+\.(baseptr|buffer_addr|logical_true|logical_false|user_fn|\w+_errhandler_fn|datarep)"
 )
 
-HANDLES = {"comm", "datatype", "errhandler", "group", "info", "op", "request"}
+LENT = {"win", "file", "session"}  # see comm_lend
+HANDLES = {"comm", "datatype", "errhandler", "group", "info", "op", "request"} | LENT
+LENT_ARGUMENTS = {"win_", "fh_"}
 
 
 @dataclass
@@ -101,7 +105,7 @@ def has_form(body: Signature) -> bool:
 
 def find_body(function: Signature, bodies: dict[str, Signature]) -> tuple[Signature, str] | None:
     """The body that serves `function`, and in which form."""
-    exact = function.name.lower()
+    exact = re.sub(r"\w+_((to|from)int)$", r"mpi_any_\1", function.name.lower())
     name = re.sub(r"_[cx]$", "", RENAMED.get(exact, exact))
     for own in (exact, name):
         if own in bodies:
@@ -139,10 +143,12 @@ def convert(call: Call, given: Parameter, wanted: str) -> str:
     kind = source.removeprefix("MPI_").lower()
     if target in (source, "const " + source) or (source, target) == ("int", "MPI_Count"):
         return name
+    if target == "const void*" and source.startswith("MPI_"):
+        return name
     if kind in HANDLES and target.removeprefix("const ") == f"struct {kind}*":
         call.variables.append(f"struct {kind} *{local} = NULL;")
         call.checks.insert(
-            0 if kind == "comm" else len(call.checks), f"mpi_find_{kind}({name}, &{local})"
+            0 if kind in LENT | {"comm"} else len(call.checks), f"mpi_find_{kind}({name}, &{local})"
         )
         return local
     if target == "struct integers" and source in ("const int*", "const MPI_Count*"):
@@ -193,7 +199,9 @@ def plan_call(function: Signature, body: Signature, form: str) -> Call:
 
 def find_target(function: Signature) -> str:
     """The kind and handle of the argument that decides where an error goes."""
-    for kind in ("Comm", "Errhandler"):
+    if re.fullmatch(r"MPI_(File_(open|close|delete)|Register_datarep(_c)?)", function.name):
+        return "HANDLE_FILE, MPI_FILE_NULL"
+    for kind in ("Comm", "Win", "File", "Session", "Errhandler"):
         for given in function.parameters:
             if given.type == f"MPI_{kind}":
                 return f"HANDLE_{kind.upper()}, {given.name}"
@@ -215,6 +223,9 @@ def write_record(function: Signature, call: Call) -> str:
         if function.origin == "coll" or "eighbor_all" in function.name:
             traits.append("CALL_NUMBERED")
             fields.append(f".tag = (int32_t)++{comm}_->collectives")
+    elif lent := next((word for word in call.arguments if word in LENT_ARGUMENTS), None):
+        traits.append("CALL_ON_TEAM")
+        fields.append(f".context = comm_lent_to({lent})->team.context")
     if peer := first(list(PEER_TRAITS), "int"):
         traits.append(PEER_TRAITS[peer])
         fields.append(f".peer = {peer}")

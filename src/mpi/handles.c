@@ -12,6 +12,9 @@ static const struct {
     [HANDLE_MESSAGE] = {"message", "MPI_MESSAGE_NULL", MPI_MESSAGE_NULL},
     [HANDLE_OP] = {"operator", "MPI_OP_NULL", MPI_OP_NULL},
     [HANDLE_REQUEST] = {"request", "MPI_REQUEST_NULL", MPI_REQUEST_NULL},
+    [HANDLE_WIN] = {"window", "MPI_WIN_NULL", MPI_WIN_NULL},
+    [HANDLE_FILE] = {"file", "MPI_FILE_NULL", MPI_FILE_NULL},
+    [HANDLE_SESSION] = {"session", "MPI_SESSION_NULL", MPI_SESSION_NULL},
 };
 
 void mpi_explain_handle(enum handle_kind kind, const void *handle)

@@ -10,11 +10,14 @@
 struct comm;
 struct datatype;
 struct errhandler;
+struct file;
 struct group;
 struct info;
 struct message;
 struct op;
 struct request;
+struct session;
+struct win;
 
 /* Records why `handle` names no object of this kind. */
 void mpi_explain_handle(enum handle_kind kind, const void *handle) COLD;
@@ -37,6 +40,9 @@ DEFINE_FIND(group, MPI_Group, HANDLE_GROUP, ERR_GROUP)
 DEFINE_FIND(message, MPI_Message, HANDLE_MESSAGE, ERR_REQUEST)
 DEFINE_FIND(op, MPI_Op, HANDLE_OP, ERR_OP)
 DEFINE_FIND(request, MPI_Request, HANDLE_REQUEST, ERR_REQUEST)
+DEFINE_FIND(win, MPI_Win, HANDLE_WIN, ERR_WIN)
+DEFINE_FIND(file, MPI_File, HANDLE_FILE, ERR_FILE)
+DEFINE_FIND(session, MPI_Session, HANDLE_SESSION, ERR_SESSION)
 
 #undef DEFINE_FIND
 

@@ -10,7 +10,7 @@
 /* Where an error goes. It outlives its communicator. */
 struct target {
     struct errhandler *handler; /* retained; NULL: none yet */
-    MPI_Comm comm;
+    void *handle;               /* of its object */
 };
 
 bool mpi_self_has_handler;
@@ -48,15 +48,19 @@ static struct target take_target(enum handle_kind kind, const void *handle)
     void *object = handle_find(kind, (uintptr_t)handle);
     if (object && kind == HANDLE_ERRHANDLER)
         return (struct target){errhandler_retain(object), MPI_COMM_NULL};
+    if (!object && kind == HANDLE_FILE)
+        return (struct target){errhandler_retain(errhandler_for_files), MPI_FILE_NULL};
+    if (object && kind != HANDLE_COMM)
+        object = comm_lent_to(object);
     return target_of(object ? object : mpi_self_has_handler ? comm_self : comm_world);
 }
 
 static void deliver(struct target target, const char *call, const char *message, int code)
 {
     if (target.handler->function) {
-        MPI_Comm_errhandler_function *function = (void *)target.handler->function;
+        void (*function)(void *, int *, ...) = (void *)target.handler->function;
         runtime_unlock();
-        function(&target.comm, &code);
+        function(&target.handle, &code);
         runtime_lock();
     } else if (target.handler != &errhandler_return) {
         int class = code_class(code);
@@ -79,10 +83,17 @@ int mpi_raise(const char *call, enum handle_kind kind, const void *handle, enum 
     return code;
 }
 
-void mpi_raise_code(const struct comm *comm, int code)
+void mpi_raise_code(const char *call, struct errhandler *handler, uintptr_t handle, int code)
 {
     char text[MPI_MAX_ERROR_STRING];
     bool has_text = code_text(code, text) == OK && *text;
-    deliver(target_of(comm), "MPI_Comm_call_errhandler",
+    deliver((struct target){errhandler_retain(handler), (void *)handle}, call,
             has_text ? text : "the program raised an error", code);
+}
+
+enum status mpi_check_errhandler(const struct errhandler *handler, enum handle_kind kind)
+{
+    if (handler->function && handler->kind != kind)
+        return fail(ERR_ERRHANDLER, "the error handler was created for another kind of object");
+    return OK;
 }

@@ -8,6 +8,7 @@
 #include "base/status.h"
 
 struct comm;
+struct errhandler;
 
 /* Errors without a communicator go to MPI_COMM_SELF once the program has set a handler there. Until
  * then they go to MPI_COMM_WORLD, as programs written for MPI 3 expect. */
@@ -32,5 +33,9 @@ void mpi_blame_code(int code) COLD;
  * errors without a communicator. Returns the error code. Call without the lock. */
 int mpi_raise(const char *call, enum handle_kind kind, const void *handle, enum status status) COLD;
 
-/* Runs the handler of `comm` on a code that the user chose. Call with the lock. */
-void mpi_raise_code(const struct comm *comm, int code);
+/* Runs the handler of the object with this handle on a code that the user chose. Call with the
+ * lock. */
+void mpi_raise_code(const char *call, struct errhandler *handler, uintptr_t handle, int code);
+
+/* Whether an object of this kind may have the handler. */
+enum status mpi_check_errhandler(const struct errhandler *handler, enum handle_kind kind);

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DEFINITION = re.compile(
-    r"^(enum status|int|double|MPI_\w+)\s+(mpix?_\w+)\(([^(){};]*)\)\s*\{", re.MULTILINE
+    r"^(enum status|int|double|MPI_\w+|void \*)\s*(mpix?_\w+)\(([^(){};]*)\)\s*\{", re.MULTILINE
 )
 DECLARATOR = re.compile(r"(.*?)(\w+)((?:\[\d*\])*)")
 

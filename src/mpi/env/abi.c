@@ -101,87 +101,12 @@ enum status mpi_abi_set_fortran_booleans(int size, void *logical_true, void *log
 }
 
 /* A handle's integer is its index, which for a predefined handle is its value. */
-static int index_of(const void *handle)
+int mpi_any_toint(const void *handle)
 {
     return (int)(uint32_t)(uintptr_t)handle;
 }
 
-int mpi_comm_toint(MPI_Comm handle)
+void *mpi_any_fromint(int index)
 {
-    return index_of(handle);
-}
-
-MPI_Comm mpi_comm_fromint(int index)
-{
-    return (MPI_Comm)handle_from_index(index);
-}
-
-int mpi_errhandler_toint(MPI_Errhandler handle)
-{
-    return index_of(handle);
-}
-
-MPI_Errhandler mpi_errhandler_fromint(int index)
-{
-    return (MPI_Errhandler)handle_from_index(index);
-}
-
-int mpi_group_toint(MPI_Group handle)
-{
-    return index_of(handle);
-}
-
-MPI_Group mpi_group_fromint(int index)
-{
-    return (MPI_Group)handle_from_index(index);
-}
-
-int mpi_info_toint(MPI_Info handle)
-{
-    return index_of(handle);
-}
-
-MPI_Info mpi_info_fromint(int index)
-{
-    return (MPI_Info)handle_from_index(index);
-}
-
-int mpi_message_toint(MPI_Message handle)
-{
-    return index_of(handle);
-}
-
-MPI_Message mpi_message_fromint(int index)
-{
-    return (MPI_Message)handle_from_index(index);
-}
-
-int mpi_op_toint(MPI_Op handle)
-{
-    return index_of(handle);
-}
-
-MPI_Op mpi_op_fromint(int index)
-{
-    return (MPI_Op)handle_from_index(index);
-}
-
-int mpi_request_toint(MPI_Request handle)
-{
-    return index_of(handle);
-}
-
-MPI_Request mpi_request_fromint(int index)
-{
-    return (MPI_Request)handle_from_index(index);
-}
-
-int mpi_type_toint(MPI_Datatype handle)
-{
-    return index_of(handle);
-}
-
-MPI_Datatype mpi_type_fromint(int index)
-{
-    return (MPI_Datatype)handle_from_index(index);
+    return (void *)handle_from_index(index);
 }

@@ -1,4 +1,4 @@
-/* The attributes and names of communicators and datatypes. */
+/* The attributes and names of communicators, datatypes and windows. */
 #include "base/memory.h"
 #include "boot/boot.h"
 #include "comm/attribute.h"

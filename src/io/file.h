@@ -1,0 +1,2 @@
+/* A file. */
+#pragma once

@@ -1,0 +1,2 @@
+/* A window. */
+#pragma once
