@@ -16,8 +16,7 @@ include_HEADERS =
 nodist_include_HEADERS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh README.md docs tools test/run.py test/support/leaks.supp \
-    test/support/races.supp
+EXTRA_DIST =
 INSTALL_HOOKS =
 UNINSTALL_HOOKS =
 
@@ -65,6 +64,7 @@ include src/rma/Makefile.inc
 include src/mpi/Makefile.inc
 include src/mpich/Makefile.inc
 include src/tools/Makefile.inc
+include share/Makefile.inc
 include examples/Makefile.inc
 include test/Makefile.inc
 

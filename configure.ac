@@ -9,6 +9,7 @@ AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 AC_PATH_PROG([PYTHON], [python3])
 AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([python3 is needed to generate the MPI bindings])])
 

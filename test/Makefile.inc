@@ -42,10 +42,20 @@ test-programs: all
 stage: all
 	$(MAKE) $(AM_MAKEFLAGS) install prefix='$(abs_builddir)/stage' LIBTOOLFLAGS=--warnings=none >/dev/null
 
+# `make check WORDS=...` runs only some.
 check-local: stage
-	$(PYTHON) $(srcdir)/test/run.py --build .
+	$(PYTHON) $(srcdir)/test/run.py --build . $(WORDS)
+
+# The unit tests alone, each started by $(EMULATOR) if that is set.
+UNITS = $(foreach program,$(check_PROGRAMS), \
+    $(if $(filter test/libunit.la,$($(subst /,_,$(program))_LDADD)),$(program)))
+check-units: all
+	$(MAKE) $(AM_MAKEFLAGS) $(UNITS)
+	for program in $(filter-out test/gpu%,$(UNITS)); do \
+	    echo $$program && $(EMULATOR) $$program || exit; \
+	done
 
 clean-local:
 	rm -rf stage
 
-.PHONY: test-programs stage
+.PHONY: test-programs stage check-units

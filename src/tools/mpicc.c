@@ -20,31 +20,45 @@ enum part {
     LIBRARY_FOLDER = 1 << 5,
     LIBRARY_NAME = 1 << 6,
     RELEASE = 1 << 7,
+    HELP = 1 << 8,
     COMPILE = COMPILER | COMPILE_FLAGS | ARGUMENTS,
     EVERYTHING = COMPILE | LINK_FLAGS,
 };
 
-/* MPICH's spellings and Open MPI's, each with one dash or two. */
+/* MPICH's spellings and Open MPI's, each with one dash or two. A row without help is another name
+ * for the one before it. */
 static const struct query {
     const char *name;
     unsigned parts;
+    const char *help;
 } queries[] = {
-    {"-show", EVERYTHING},
-    {"-showme", EVERYTHING},
-    {"-compile_info", COMPILE},
-    {"-compile-info", COMPILE},
-    {"-link_info", EVERYTHING},
-    {"-link-info", EVERYTHING},
-    {"-showme:command", COMPILER},
-    {"-showme:compile", COMPILE_FLAGS},
-    {"-show-compile-info", COMPILE_FLAGS},
-    {"-showme:link", LINK_FLAGS},
-    {"-show-link-info", LINK_FLAGS},
-    {"-showme:incdirs", INCLUDE_FOLDER},
-    {"-showme:libdirs", LIBRARY_FOLDER},
-    {"-showme:libs", LIBRARY_NAME},
-    {"-showme:version", RELEASE},
+    {"-show", EVERYTHING, "the whole command"},
+    {"-showme", EVERYTHING, NULL},
+    {"-link_info", EVERYTHING, NULL},
+    {"-link-info", EVERYTHING, NULL},
+    {"-compile_info", COMPILE, "the command without its link flags"},
+    {"-compile-info", COMPILE, NULL},
+    {"-showme:command", COMPILER, "the compiler"},
+    {"-showme:compile", COMPILE_FLAGS, "the flags that compile"},
+    {"-show-compile-info", COMPILE_FLAGS, NULL},
+    {"-showme:link", LINK_FLAGS, "the flags that link"},
+    {"-show-link-info", LINK_FLAGS, NULL},
+    {"-showme:incdirs", INCLUDE_FOLDER, "the folder of mpi.h"},
+    {"-showme:libdirs", LIBRARY_FOLDER, "the folder of the library"},
+    {"-showme:libs", LIBRARY_NAME, "the library's name"},
+    {"-showme:version", RELEASE, "Plait's version"},
+    {"-showme:help", HELP, "this help"},
 };
+
+static const char usage[] =
+    "usage: mpicc [QUERY] [COMPILER-ARGUMENT]...\n"
+    "       mpicxx [QUERY] [COMPILER-ARGUMENT]...\n"
+    "\n"
+    "Runs the compiler that built Plait, with the flags that find this installation. PLAIT_CC and\n"
+    "PLAIT_CXX choose another, such as `clang` or `ccache gcc`. Programs get a RUNPATH, so\n"
+    "LD_LIBRARY_PATH can still select another library of the standard ABI.\n"
+    "\n"
+    "A query takes one dash or two. It runs nothing, and prints:\n";
 
 struct words {
     char **at; /* ends with NULL */
@@ -180,6 +194,20 @@ static void print_word(const char *word)
     putchar('"');
 }
 
+static int print_help(void)
+{
+    enum { COLUMN = 44 };
+    fputs(usage, stdout);
+    for (size_t i = 0; i < COUNT_OF(queries);) {
+        const char *help = queries[i].help;
+        int used = printf("  %s", queries[i].name);
+        while (++i < COUNT_OF(queries) && !queries[i].help)
+            used += printf(", %s", queries[i].name);
+        printf("%*s%s\n", COLUMN - used, "", help);
+    }
+    return fflush(stdout) != 0;
+}
+
 int main(int argc, char **argv)
 {
     static struct words command;
@@ -190,6 +218,8 @@ int main(int argc, char **argv)
         query = find_query(argv[i]);
 
     unsigned parts = query ? query->parts : EVERYTHING;
+    if (parts == HELP)
+        return print_help();
     if (parts == EVERYTHING && !links(argv + 1, query != NULL))
         parts = COMPILE;
     compose(&command, parts, cxx, argv + 1);
