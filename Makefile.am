@@ -39,7 +39,7 @@ libplait_la_LDFLAGS = $(AM_LDFLAGS) $(if $(LTO),-flto=auto) -avoid-version -Wl,-
 # The files on the path of a short message are optimised together: see HOT in src/mpi/generate.py.
 HOT_OBJECTS = $(addsuffix .lo,$(addprefix src/,mpi/wrappers mpi/p2p/send mpi/p2p/receive \
     mpi/p2p/completion mpi/coll/move mpi/coll/reduce coll/coll coll/direct/direct coll/direct/circle \
-    pml/send pml/receive pml/request pml/progress pml/pml btl/shm/shm))
+    pml/send pml/receive pml/request pml/progress pml/pml btl/shm/shm mpi/rma/access mpi/rma/epochs))
 $(HOT_OBJECTS): private AM_CFLAGS += $(LTO)
 NO_LTO = $(if $(LTO),-Xcompiler -fno-lto)
 

@@ -1,6 +1,7 @@
 #include "comm/agree.h"
 
 #include "pml/pml.h"
+#include "datatype/op.h"
 
 enum status agree_broadcast(struct team *team, int root, void *data, size_t bytes)
 {
@@ -15,6 +16,18 @@ enum status agree_allgather(struct team *team, const void *mine, void *all, size
                                         .team = team,
                                         .send.first = buffer_of_bytes(mine, bytes),
                                         .recv.first = buffer_of_bytes(all, bytes)});
+}
+
+enum status agree_on_all(struct team *team, bool *holds)
+{
+    struct buffer flag = buffer_of_bytes(holds, sizeof *holds);
+    return coll_run(&(struct coll_call){.kind = COLL_ALLREDUCE,
+                                        .constructs = true,
+                                        .in_place = true,
+                                        .team = team,
+                                        .send.first = flag,
+                                        .recv.first = flag,
+                                        .op = op_band});
 }
 
 /* A binary tree of plain messages: with no context yet, there is no team to run a collective on.

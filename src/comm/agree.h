@@ -17,6 +17,9 @@ enum status agree_broadcast(struct team *team, int root, void *data, size_t byte
 /* `all` gets `bytes` from each rank. */
 enum status agree_allgather(struct team *team, const void *mine, void *all, size_t bytes);
 
+/* Afterwards `*holds` is whether it held on all ranks. */
+enum status agree_on_all(struct team *team, bool *holds);
+
 /* Draws a context for some ranks of `team`; the others take no part. This process is at `place` in
  * `ranks`. Calls that may overlap in time, in different threads, have different tags. */
 enum status agree_on_context(struct team *team, const struct roster *ranks, int place, int tag,

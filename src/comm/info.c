@@ -80,3 +80,15 @@ bool info_delete(struct info *info, const char *key)
     memmove(entry, entry + 1, (info->entries + info->count - entry) * sizeof *entry);
     return true;
 }
+
+enum status info_alignment(const struct info *info, size_t *alignment)
+{
+    const char *text = info_get(info, "mpi_minimum_memory_alignment");
+    char *end = "";
+    long long wanted = text ? strtoll(text, &end, 10) : 1;
+    if (*end || wanted <= 0 || (wanted & (wanted - 1)))
+        return fail(ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\", not a power of two",
+                    text);
+    *alignment = MAX(wanted, CACHE_LINE);
+    return OK;
+}

@@ -3,6 +3,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
+
+#include "base/status.h"
 
 struct info {
     int count;
@@ -24,3 +27,6 @@ void info_set_number(struct info *info, const char *key, long long value);
 
 /* Whether the key was set. */
 bool info_delete(struct info *info, const char *key);
+
+/* What mpi_minimum_memory_alignment asks for, and at least a cache line. */
+enum status info_alignment(const struct info *info, size_t *alignment);

@@ -179,7 +179,7 @@ static struct pairs packed_pairs(const struct datatype *pair, int64_t count)
                           .stride = pair->size};
 }
 
-static void reduce_packed(enum op_kind op, const struct datatype *basic, char *out,
+void op_reduce_packed(enum op_kind op, const struct datatype *basic, char *out,
                           const char *left, const char *right, int64_t bytes)
 {
     if (basic->family == FAMILY_PAIR) {
@@ -216,7 +216,7 @@ __attribute__((noinline)) static void reduce_derived(enum op_kind op, struct dat
         int64_t bytes = MIN(room, total - done);
         buffer_read(&lefts, done, a, bytes);
         buffer_read(&rights, done, b, bytes);
-        reduce_packed(op, type->basic, a, a, b, bytes);
+        op_reduce_packed(op, type->basic, a, a, b, bytes);
         buffer_write(&outs, done, a, bytes);
     }
 }

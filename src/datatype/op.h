@@ -86,3 +86,7 @@ enum status op_scale(const struct op *op, const struct buffer *buffer);
  * alignment. `out` may be `left` or `right`. A user's function runs without the runtime lock. */
 void op_reduce(const struct op *op, struct datatype *type, void *out, const void *left,
                const void *right, int64_t count);
+
+/* The same on packed elements of a predefined type, for an operator up to OP_MAXLOC. */
+void op_reduce_packed(enum op_kind op, const struct datatype *basic, char *out, const char *left,
+                      const char *right, int64_t bytes);

@@ -75,7 +75,9 @@ PEER_TRAITS = {"source": "CALL_FROM", "dest": "CALL_TO", "root": "CALL_ROOT"}
 PEER_TRAITS["target_rank"] = "CALL_TO"
 
 # The path of a short message is inlined into these, if the compiler optimises at link time.
-HOT = re.compile(r"MPI_(I?[Ss]end|I?[Rr]ecv|Wait|Waitall|Barrier|Bcast|Allreduce)")
+HOT = re.compile(
+    r"MPI_(I?[Ss]end|I?[Rr]ecv|Wait|Waitall|Barrier|Bcast|Allreduce|Put|Get|Fetch_and_op|Win_flush)"
+)
 
 # Pointers that break the rule of their type, as "function.parameter".
 MAY_BE_NULL = re.compile(r"MPI_Init\w*\.arg[cv]|MPI_Info_get_string\.value")

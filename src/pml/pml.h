@@ -63,6 +63,7 @@ enum notice {
     NOTICE_REVOKED,
     NOTICE_CONSENSUS,
     NOTICE_PARTING,
+    NOTICE_WINDOW,
     NOTICES
 };
 enum { NOTICE_MAX_BYTES = 512 };

@@ -4,6 +4,7 @@
 #include "comm/attribute.h"
 #include "mpi/bodies.h"
 #include "profile/profile.h"
+#include "rma/window.h"
 
 /* NULL unless the key is predefined. Every communicator has these, as libraries tend to expect. */
 static const int *predefined_value(int key)
@@ -37,6 +38,8 @@ static enum status find_key(enum handle_kind kind, int key, struct keyval **keyv
     if (predefined_value(key))
         return fail(ERR_KEYVAL, "key %d is predefined: it can only be read, from a communicator",
                     key);
+    if (key >= MPI_WIN_BASE && key <= MPI_WIN_MODEL)
+        return fail(ERR_KEYVAL, "key %d is predefined: it can only be read, from a window", key);
     return keyval_find(kind, key, keyval);
 }
 
@@ -176,4 +179,57 @@ enum status mpi_type_set_name(struct datatype *type, const char *name)
 {
     set_name(&type->dressing, name);
     return OK;
+}
+
+enum status mpi_win_create_keyval(MPI_Win_copy_attr_function *copy,
+                                  MPI_Win_delete_attr_function *erase, int *key, void *state)
+{
+    *key = keyval_new(HANDLE_WIN, (attribute_copier *)copy, (attribute_deleter *)erase, state);
+    return OK;
+}
+
+enum status mpi_win_free_keyval(int *key)
+{
+    return free_key(HANDLE_WIN, key);
+}
+
+enum status mpi_win_get_attr(struct win *win, int key, void *value, int *flag)
+{
+    if (key < MPI_WIN_BASE || key > MPI_WIN_MODEL)
+        return get_value(HANDLE_WIN, &win->comm->dressing, key, value, flag);
+    void *found = key == MPI_WIN_BASE            ? (void *)win->base
+                  : key == MPI_WIN_SIZE          ? (void *)&win->bytes
+                  : key == MPI_WIN_DISP_UNIT     ? &win->unit
+                  : key == MPI_WIN_CREATE_FLAVOR ? &win->flavor
+                                                 : &win->model;
+    memcpy(value, &found, sizeof found);
+    *flag = true;
+    return OK;
+}
+
+enum status mpi_win_set_attr(struct win *win, int key, void *value)
+{
+    return set_value(HANDLE_WIN, &win->comm->dressing, key, value);
+}
+
+enum status mpi_win_delete_attr(struct win *win, int key)
+{
+    return delete_value(HANDLE_WIN, &win->comm->dressing, key);
+}
+
+enum status mpi_win_get_name(MPI_Win handle, char *name, int *resultlen)
+{
+    const char *text = "MPI_WIN_NULL";
+    if (handle != MPI_WIN_NULL) {
+        struct win *win;
+        TRY(mpi_find_win(handle, &win));
+        text = win->comm->dressing.name;
+    }
+    *resultlen = mpi_give_text(name, MPI_MAX_OBJECT_NAME, text);
+    return OK;
+}
+
+enum status mpi_win_set_name(struct win *win, const char *name)
+{
+    return mpi_comm_set_name(win->comm, name);
 }

@@ -16,24 +16,12 @@ static int compare_addresses(const void *left, const void *right)
     return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
 }
 
-static enum status choose_alignment(const struct info *info, size_t *alignment)
-{
-    const char *text = info_get(info, "mpi_minimum_memory_alignment");
-    char *end = "";
-    long long wanted = text ? strtoll(text, &end, 10) : 1;
-    if (*end || wanted <= 0 || (wanted & (wanted - 1)))
-        return fail(ERR_INFO_VALUE, "mpi_minimum_memory_alignment is \"%s\", not a power of two",
-                    text);
-    *alignment = MAX(wanted, CACHE_LINE);
-    return OK;
-}
-
 enum status mpi_alloc_mem(MPI_Aint size, const struct info *info, void *baseptr)
 {
     if (size < 0)
         return fail(ERR_SIZE, "the size is negative (%td)", size);
     size_t alignment;
-    TRY(choose_alignment(info, &alignment));
+    TRY(info_alignment(info, &alignment));
     void *block = size >= MIN_SHARED_BYTES ? shared_allocate(size, alignment) : NULL;
     if (!block && (posix_memalign(&block, alignment, MAX(size, 1)) ||
                    !tsearch(block, &blocks, compare_addresses))) {
