@@ -9,6 +9,7 @@
 #include "comm/agree.h"
 #include "comm/attribute.h"
 #include "comm/create.h"
+#include "comm/errhandler.h"
 #include "pml/failure.h"
 #include "rma/epoch.h"
 #include "rma/hints.h"

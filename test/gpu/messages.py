@@ -25,6 +25,11 @@ class Messages(Job):
         self.assertEqual(log.count(BY_IPC), 9, log)
         self.assertNotIn(BY_HOST, log)
 
+    def test_windows(self):
+        self.run_job(1, "windows")
+        self.run_job(2, "windows")
+        self.run_job(2, "windows", mpirun=two_hosts(1))
+
     def test_across_hosts(self):
         log = self.run_job(2, *ALL, mpirun=two_hosts(1))
         self.assertNotRegex(log, f"rank 0 .* to rank 1 {BY_IPC}")
