@@ -22,7 +22,8 @@ static _Alignas(LARGEST_PAGE) union {
     struct record record;
     char bytes[(sizeof(struct record) + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE];
 } pages;
-extern struct record record __attribute__((alias("pages")));
+/* Aligned too, or else ASan may put a red zone after it. */
+extern _Alignas(LARGEST_PAGE) struct record record __attribute__((alias("pages")));
 
 static int file = -1;
 
