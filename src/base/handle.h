@@ -25,6 +25,10 @@ enum handle_kind {
     HANDLE_WIN, /* these three: see comm_lend */
     HANDLE_FILE,
     HANDLE_SESSION,
+    HANDLE_CONTROL, /* these four are MPI_T's */
+    HANDLE_GAUGE,
+    HANDLE_GAUGES,
+    HANDLE_LISTENER,
     HANDLE_NCCL_COMM,
     HANDLE_NCCL_OP,
     HANDLE_NCCL_MEMORY,

@@ -12,20 +12,21 @@
 
 struct params params;
 
-enum type { TYPE_flag, TYPE_choice, TYPE_number, TYPE_size, TYPE_text };
 enum scope { RANK, JOB };
 
 static const struct row {
-    enum type type;
+    enum param_type type;
     enum scope scope;
     void *value;
-    const char *name, *fallback, *choices, *help;
+    const char *name, *fallback, *choices, *help, *file;
 } table[] = {
 #define PARAM(type, field, name, fallback, scope, choices, help) \
-    {TYPE_##type, scope, &params.field, "PLAIT_" #name, fallback, choices, help},
+    {PARAM_##type, scope, &params.field, "PLAIT_" #name, fallback, choices, help, __FILE__},
 #include "base/params/all.def"
 #undef PARAM
 };
+
+static char *overrides[COUNT_OF(table)];
 
 static int find_choice(const char *choices, const char *word)
 {
@@ -72,19 +73,19 @@ static const char *assign(const struct row *row, const char *text)
 {
     int index;
     switch (row->type) {
-    case TYPE_flag:
+    case PARAM_flag:
         index = find_choice("0|1|no|yes|off|on|false|true", text);
         *(bool *)row->value = index % 2 == 1;
         return index >= 0 ? NULL : "0 or 1";
-    case TYPE_choice:
+    case PARAM_choice:
         index = find_choice(row->choices, text);
         *(int *)row->value = MAX(index, 0);
         return index >= 0 ? NULL : row->choices;
-    case TYPE_number:
+    case PARAM_number:
         return parse_number(text, row->value) ? NULL : "a whole number, 0 or more";
-    case TYPE_size:
+    case PARAM_size:
         return parse_size(text, row->value) ? NULL : "a size such as 4096, 64K or 2M";
-    case TYPE_text:
+    case PARAM_text:
         free(*(char **)row->value);
         *(char **)row->value = text_clone(text);
         break;
@@ -100,42 +101,93 @@ static enum status set(const struct row *row, const char *text)
     return OK;
 }
 
+size_t params_count(void)
+{
+    return COUNT_OF(table);
+}
+
+int params_find(const char *name)
+{
+    for (size_t index = 0; index < COUNT_OF(table); index++)
+        if (!strcmp(table[index].name, name))
+            return (int)index;
+    return -1;
+}
+
 enum status params_set(const char *name, const char *text)
 {
-    for (const struct row *row = table; row < table + COUNT_OF(table); row++)
-        if (!strcmp(row->name, name))
-            return set(row, text);
-    return fail(ERR_ARG, "there is no parameter %.200s", name);
+    int index = params_find(name);
+    return index >= 0 ? set(&table[index], text)
+                      : fail(ERR_ARG, "there is no parameter %.200s", name);
+}
+
+static void apply_overrides(void)
+{
+    for (size_t index = 0; index < COUNT_OF(table); index++)
+        if (overrides[index])
+            assign(&table[index], overrides[index]);
 }
 
 enum status params_load(void)
 {
+    enum status status = OK;
     for (const struct row *row = table; row < table + COUNT_OF(table); row++)
         TRY(set(row, row->fallback));
-    for (const struct row *row = table; row < table + COUNT_OF(table); row++) {
-        const char *text = getenv(row->name);
-        TRY(text && *text ? set(row, text) : OK);
+    for (size_t index = 0; index < COUNT_OF(table) && status == OK; index++) {
+        const char *text = getenv(table[index].name);
+        if (text && *text && !overrides[index])
+            status = set(&table[index], text);
     }
-    return *params.tuning_file ? tuning_load(params.tuning_file) : OK;
+    apply_overrides(); /* one may name the tuning file */
+    if (status == OK && *params.tuning_file)
+        status = tuning_load(params.tuning_file);
+    apply_overrides();
+    return status;
+}
+
+enum status params_override(size_t index, const char *text)
+{
+    enum status status = set(&table[index], text);
+    if (status == OK) {
+        free(overrides[index]);
+        overrides[index] = text_clone(text);
+    }
+    (void)params_load();
+    return status;
+}
+
+static int64_t number_of(const struct row *row)
+{
+    switch (row->type) {
+    case PARAM_flag:
+        return *(bool *)row->value;
+    case PARAM_choice:
+        return *(int *)row->value;
+    case PARAM_number:
+    case PARAM_size:
+        return *(int64_t *)row->value;
+    default:
+        return 0;
+    }
 }
 
 static void print_value(FILE *out, const struct row *row)
 {
     const char *word = row->choices;
     switch (row->type) {
-    case TYPE_flag:
+    case PARAM_flag:
         fprintf(out, "%d", *(bool *)row->value);
         break;
-    case TYPE_choice:
+    case PARAM_choice:
         for (int index = *(int *)row->value; index > 0; index--)
             word = strchr(word, '|') + 1;
         fprintf(out, "%.*s", (int)strcspn(word, "|"), word);
         break;
-    case TYPE_number:
-    case TYPE_size:
+    case PARAM_number:
+    case PARAM_size:
         fprintf(out, "%" PRId64, *(int64_t *)row->value);
         break;
-    case TYPE_text:
+    case PARAM_text:
         fputs(*(char **)row->value, out);
         break;
     }
@@ -146,8 +198,15 @@ bool params_entry(size_t index, struct param_entry *entry)
     if (index >= COUNT_OF(table))
         return false;
     const struct row *row = &table[index];
-    *entry = (struct param_entry){row->name, row->fallback, row->choices, row->help,
-                                  .shared = row->scope == JOB};
+    *entry = (struct param_entry){row->name,
+                                  row->fallback,
+                                  row->choices,
+                                  row->help,
+                                  .shared = row->scope == JOB,
+                                  .type = row->type,
+                                  .number = number_of(row)};
+    const char *file = strrchr(row->file, '/') + 1;
+    snprintf(entry->topic, sizeof entry->topic, "%.*s", (int)strcspn(file, "."), file);
     size_t length;
     FILE *out = open_memstream(&entry->value, &length);
     if (!out)

@@ -39,10 +39,24 @@ enum status params_load(void);
 /* Sets one by its whole name, such as "PLAIT_DEBUG". */
 enum status params_set(const char *name, const char *text);
 
+/* Gives one a value that params_load prefers to all others. A bad value changes nothing. */
+enum status params_override(size_t index, const char *text);
+
+size_t params_count(void);
+
+/* The index of the one with this whole name, or -1. */
+int params_find(const char *name);
+
+enum param_type { PARAM_flag, PARAM_choice, PARAM_number, PARAM_size, PARAM_text };
+enum { PARAM_TOPIC_BYTES = 16 };
+
 struct param_entry {
     const char *name, *fallback, *choices, *help;
     char *value; /* the caller frees it */
     bool shared; /* by the whole job */
+    enum param_type type;
+    int64_t number;                /* the value, unless it is a text */
+    char topic[PARAM_TOPIC_BYTES]; /* the name of its file in params/ */
 };
 
 /* False past the last. */

@@ -24,7 +24,7 @@ ignored and optional callbacks are the body's to check.
 A function without a body of its own takes that of its twin: mpi_x serves MPI_X_c and MPI_X_x, and
 if it has a form, MPI_Ix, MPI_X_init and MPIX_X_enqueue too. mpi_any_toint and mpi_any_fromint serve every kind of
 handle. The body of a function that returns no
-error code has that function's result type.
+error code has that function's result type, as have those of MPI_T (see tool/tool.h).
 
 Outputs, under the current folder, each rewritten only if it changes:
 
@@ -61,7 +61,7 @@ LOCK_FREE = re.compile(
     r"|Abi_get_version|Abort|\w+_toint)|MPIX_Query_cuda_support"
 )
 ALWAYS_LOCKED = re.compile(
-    r"MPI_(T_\w+|Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Abi_\w+|\w+_fromint)"
+    r"MPI_(Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Abi_\w+|\w+_fromint)"
 )
 STARTS_MPI = re.compile(r"MPI_Init(_thread)?")
 
@@ -135,6 +135,7 @@ def canonical(c_type: str) -> str:
     """One spelling for the types that C takes as the same parameter."""
     c_type = re.sub(r"MPI_Aint|MPI_Offset|int64_t", "MPI_Count", c_type)
     c_type = re.sub(r"MPI_Comm_(copy|delete)_attr", lambda kind: f"MPI_{kind[1].title()}", c_type)
+    c_type = re.sub(r"_cb_function$", "_cb_function*", c_type)
     return "int" if c_type == "const int" else c_type.replace("[]", "*", 1)
 
 
@@ -250,7 +251,11 @@ def write_record(function: Signature, call: Call) -> str:
 def write_wrapper(function: Signature, body: Signature, form: str) -> str:
     call = plan_call(function, body, form)
     invoke = f"{body.name}({', '.join(call.arguments)})"
-    if LOCK_FREE.fullmatch(function.name):
+    if function.name.startswith("MPI_T_"):
+        if function.name != "MPI_T_init_thread":
+            invoke = f"tool_is_open() ? {invoke} : MPI_T_ERR_NOT_INITIALIZED"
+        lock, unlock = ["tool_enter();"], ["tool_leave();"]
+    elif LOCK_FREE.fullmatch(function.name):
         lock, unlock = [], []
     elif ALWAYS_LOCKED.fullmatch(function.name):
         lock, unlock = ["lock_acquire();"], ["lock_release();"]
@@ -286,6 +291,15 @@ def write_entry(function: Signature) -> str:
     names = ", ".join(given.name for given in function.parameters if given.type != "...")
     entry = define("EXPORT " + function.declare("P"), [f"return plait_{function.name}({names});"])
     return f'{entry}EXPORT {function.declare()} __attribute__((weak, alias("P{function.name}")));\n'
+
+
+def write_names(functions: list[Signature]) -> str:
+    names = ["(none)", *sorted(function.name for function in functions)]
+    rows = "".join(f'    "{name}",\n' for name in names)
+    return (
+        f"\nconst char tool_function_names[][FUNCTION_NAME_BYTES] = {{\n{rows}}};\n"
+        f"const int tool_function_count = {len(names)};\n"
+    )
 
 
 def define(declaration: str, lines: list[str]) -> str:
@@ -325,7 +339,11 @@ def generate(sources: list[Path], facts: dict[str, str]) -> dict[str, str]:
             '#pragma once\n#include <mpi-ext.h>\n#include "base/compiler.h"\n',
             *exports,
         ],
-        "wrappers.c": ['#include "mpi/wrappers.h"\n#include "mpi/bodies.h"\n', *wrappers],
+        "wrappers.c": [
+            *(f'#include "mpi/{name}.h"\n' for name in ("wrappers", "bodies", "tool/tool")),
+            *wrappers,
+            write_names(functions),
+        ],
         "abi.c": ['#include "mpi/wrappers.h"\n', *map(write_entry, functions)],
     }
     outputs = {f"src/mpi/{name}": BANNER + "".join(parts) for name, parts in files.items()}

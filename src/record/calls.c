@@ -10,10 +10,20 @@ void call_observe(struct call_observer *observer)
     call_observers = observer;
 }
 
+/* It keeps its `next`, so it may do this while it is being told. */
+void call_stop_observing(struct call_observer *observer)
+{
+    struct call_observer **link = &call_observers;
+    while (*link != observer)
+        link = &(*link)->next;
+    *link = observer->next;
+}
+
 void call_tell_entered(const struct call *call)
 {
+    struct call copy = *call; /* an observer's own calls may take its place in the record */
     for (const struct call_observer *each = call_observers; each; each = each->next)
-        each->enter(call);
+        each->enter(&copy);
 }
 
 void call_tell_left(void)

@@ -23,6 +23,7 @@ struct call_observer {
 
 /* From the next call on, although `leave` may first come for the call in progress. */
 void call_observe(struct call_observer *observer);
+void call_stop_observing(struct call_observer *observer);
 
 /* What reports call the team with this context. The last few names are kept. */
 void call_name_team(uint64_t context, const char *name);
