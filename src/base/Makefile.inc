@@ -13,5 +13,6 @@ libbase_la_SOURCES += \
     src/base/socket.c src/base/socket.h \
     src/base/status.c src/base/status.h \
     src/base/strays.c src/base/strays.h \
+    src/base/sysfile.c src/base/sysfile.h \
     src/base/text.c src/base/text.h \
     src/base/thread.c src/base/thread.h

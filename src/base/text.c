@@ -52,3 +52,11 @@ void text_add(char *text, size_t room, const char *format, ...)
     va_end(arguments);
     *cursor.at = 0;
 }
+
+char *text_trim(char *text, const char *unwanted)
+{
+    text += strspn(text, unwanted);
+    for (size_t length = strlen(text); length && strchr(unwanted, text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}

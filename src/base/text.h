@@ -8,3 +8,6 @@
 void text_add(char *text, size_t room, const char *format, ...) PRINTF(3, 4);
 
 #define APPEND(array, ...) text_add(array, sizeof(array), __VA_ARGS__)
+
+/* Cuts these characters off both ends, in place, and returns the new start. */
+char *text_trim(char *text, const char *unwanted);

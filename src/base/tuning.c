@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/param.h"
+#include "base/text.h"
 
 enum { LONGEST_FILE = 64 * KiB };
 
@@ -66,14 +67,6 @@ static void simplify(unsigned char *text, size_t length)
     *out = '\0';
 }
 
-static char *trim(char *text, const char *unwanted)
-{
-    text += strspn(text, unwanted);
-    for (size_t length = strlen(text); length && strchr(unwanted, text[length - 1]);)
-        text[--length] = '\0';
-    return text;
-}
-
 static enum status read_version(struct reader *reader, const char *value)
 {
     char *rest;
@@ -110,15 +103,15 @@ static enum status read_figure(struct reader *reader, const char *name, const ch
 static enum status read_line(struct reader *reader, char *line)
 {
     line[strcspn(line, "#")] = '\0';
-    char *name = trim(line, " ");
+    char *name = text_trim(line, " ");
     if (!*name || *name == ';')
         return OK;
     if (!strncmp(name, "export ", strlen("export ")))
-        name = trim(name + strlen("export "), " ");
+        name = text_trim(name + strlen("export "), " ");
     if (!strncasecmp(name, PREFIX, strlen(PREFIX)))
         name += strlen(PREFIX);
     char *gap = name + strcspn(name, " =:"), *value = gap + strspn(gap, " ");
-    value = trim(value + (*value == '=' || *value == ':'), " \"'");
+    value = text_trim(value + (*value == '=' || *value == ':'), " \"'");
     if (!*value)
         return fail(ERR_ARG, "expected NAME = VALUE, and found '%.60s'", name);
     *gap = '\0';

@@ -1,13 +1,12 @@
 #include "comm/hardware.h"
 
-#include <errno.h>
-#include <hwloc.h>
 #include <hwloc/glibc-sched.h>
 #include <strings.h>
 
 #include "boot/boot.h"
 #include "comm/create.h"
 #include "topo/cpus.h"
+#include "topo/survey.h"
 
 #define SCHEME "hwloc://"
 
@@ -46,24 +45,16 @@ static int place_at(hwloc_topology_t host, hwloc_const_cpuset_t cpus, hwloc_obj_
 static enum status find_places(int places[LEVELS])
 {
     hwloc_topology_t host;
-    if (hwloc_topology_init(&host) != 0)
-        return fail(ERR_OTHER, "hwloc cannot start: %s", strerror(errno));
-    /* Ranks in different cgroups must number the parts alike. */
-    hwloc_topology_set_flags(host, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-    enum status status = OK;
-    if (hwloc_topology_load(host) == 0) {
-        cpu_set_t permitted;
-        cpus_permitted(&permitted);
-        hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-        hwloc_cpuset_from_glibc_sched_affinity(host, cpus, &permitted, sizeof permitted);
-        for (int level = 0; level < LEVELS; level++)
-            places[level] = place_at(host, cpus, levels[level].type);
-        hwloc_bitmap_free(cpus);
-    } else {
-        status = fail(ERR_OTHER, "hwloc cannot read this host's topology: %s", strerror(errno));
-    }
+    TRY(survey_host(SURVEY_ALL_CPUS, &host));
+    cpu_set_t permitted;
+    cpus_permitted(&permitted);
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    hwloc_cpuset_from_glibc_sched_affinity(host, cpus, &permitted, sizeof permitted);
+    for (int level = 0; level < LEVELS; level++)
+        places[level] = place_at(host, cpus, levels[level].type);
+    hwloc_bitmap_free(cpus);
     hwloc_topology_destroy(host);
-    return status;
+    return OK;
 }
 
 static enum status split_at(struct comm *parent, const char *resource, int place, int key,

@@ -16,6 +16,7 @@
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "launcher/words.h"
+#include "base/sysfile.h"
 
 static const char GUARDIAN[] = "plait-guardian";
 
@@ -41,13 +42,8 @@ static void retitle(const char *title)
 
 static bool is_guardian(pid_t pid)
 {
-    char path[64], title[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/comm", pid);
-    FILE *file = fopen(path, "re");
-    bool found = file && fgets(title, sizeof title, file) && starts_with(title, GUARDIAN);
-    if (file)
-        fclose(file);
-    return found;
+    char title[32];
+    return sysfile_read(title, sizeof title, "/proc/%d/comm", pid) && starts_with(title, GUARDIAN);
 }
 
 static void kill_children(bool spare_guardians)

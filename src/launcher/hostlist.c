@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "launcher/plan.h"
+#include "base/text.h"
 
 enum { LONGEST_NAME = 255, LARGEST_FILE = 64 * MiB };
 
@@ -139,21 +140,13 @@ static char *next_entry(char **rest)
     return entry;
 }
 
-static char *trim(char *text)
-{
-    text += strspn(text, BLANKS);
-    for (size_t end = strlen(text); end && strchr(BLANKS, text[end - 1]);)
-        text[--end] = '\0';
-    return text;
-}
-
 enum status hostlist_parse(struct hostlist *list, const char *text)
 {
     char *copy = text_clone(text), *rest = copy;
     enum status status = OK;
     int before = list->count;
     for (char *entry; status == OK && (entry = next_entry(&rest));)
-        if (*(entry = trim(entry)))
+        if (*(entry = text_trim(entry, BLANKS)))
             status = add_entry(list, entry);
     free(copy);
     return status == OK && list->count == before ? fail(ERR_ARG, "no host is named") : status;

@@ -10,18 +10,9 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "record/census.h"
+#include "base/sysfile.h"
 
 enum { READS = 4, MOST_TALLIES = 1 << 24 };
-
-static bool read_text(const char *path, char *text, size_t room)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = file < 0 ? -1 : read(file, text, room - 1);
-    if (file >= 0)
-        close(file);
-    text[MAX(got, 0)] = '\0';
-    return got > 0;
-}
 
 struct process {
     char state;
@@ -30,9 +21,8 @@ struct process {
 
 static struct process inspect(pid_t pid)
 {
-    char path[64], text[8192];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    read_text(path, text, sizeof text);
+    char text[8192];
+    sysfile_read(text, sizeof text, "/proc/%d/status", pid);
     const char *state = strstr(text, "\nState:\t");
     char *numbers = strstr(text, "\nNSpid:\t");
     struct process process = {state ? state[strlen("\nState:\t")] : '?', pid};
@@ -55,8 +45,7 @@ static int16_t count_application_threads(pid_t pid, const struct identity *is)
     int count = 0;
     for (const struct dirent *entry; (entry = readdir(tasks));) {
         int id = atoi(entry->d_name);
-        snprintf(path, sizeof path, "/proc/%d/task/%d/comm", pid, id);
-        bool ours = telling && id > 0 && id != pid && read_text(path, name, sizeof name) &&
+        bool ours = telling && id > 0 && id != pid && sysfile_read(name, sizeof name, "/proc/%d/task/%d/comm", pid, id) &&
                     !strncmp(name, THREAD_PREFIX, strlen(THREAD_PREFIX));
         count += id > 0 && !ours;
     }

@@ -3,7 +3,7 @@ BIN_TO_INCLUDE = $$(realpath -ms --relative-to='$(bindir)' '$(includedir)')
 BIN_TO_LIB = $$(realpath -ms --relative-to='$(bindir)' '$(libdir)')
 
 bin_PROGRAMS += mpicc
-mpicc_SOURCES = src/tools/mpicc.c
+mpicc_SOURCES = src/tools/mpicc.c src/launcher/words.c
 mpicc_LDADD = libbase.la
 mpicc_CPPFLAGS = $(AM_CPPFLAGS) \
     -DBUILD_CC='"$(CC)"' -DBUILD_CXX='"$(CXX)"' -DBUILD_SANITIZE='"$(SANITIZE)"' \

@@ -35,7 +35,7 @@ static const double SECONDS_PER_SIZE = 0.1;
 struct bench {
     int64_t min, max;
     int factor, iterations;
-    bool json, help;
+    bool json;
     const char *plot;
     struct trial trial;
     struct report report;
@@ -86,9 +86,7 @@ static enum status parse(struct bench *bench, int argc, char **argv)
                                             {"device", no_argument, NULL, 'd'},
                                             {"json", no_argument, NULL, 'j'},
                                             {0}};
-    TRY(options_read(argc, argv, ":b:e:f:n:", options, take_option, bench, &bench->help));
-    if (bench->help)
-        return OK;
+    TRY(options_read(argc, argv, ":b:e:f:n:", options, take_option, bench));
     if (optind == argc)
         return fail(ERR_ARG, "name the collective to time, such as allreduce, or all");
     for (int word = optind; word < argc; word++) {
@@ -194,6 +192,8 @@ static int run(struct bench *bench)
 
 int plait_bench(int argc, char **argv)
 {
+    if (options_help(argc, argv, usage))
+        return 0;
     static struct bench bench = {.factor = 4, .report.label = ""};
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &bench.trial.rank);
@@ -201,10 +201,8 @@ int plait_bench(int argc, char **argv)
     int status = 0;
     if (parse(&bench, argc, argv) != OK)
         status = bench.trial.rank == 0 ? usage_error("bench") : EXIT_USAGE;
-    else if (!bench.help)
+    else
         status = run(&bench);
-    else if (bench.trial.rank == 0)
-        fputs(usage, stdout);
     MPI_Finalize();
     return status;
 }

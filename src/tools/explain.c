@@ -32,7 +32,6 @@ struct explain {
     int64_t bytes, block;
     int hosts, ranks_per_host, gpus_per_host, rails;
     const char *topology;
-    bool help;
     struct problem problem;
     struct gpu_fabric fabric;
 };
@@ -88,9 +87,7 @@ static enum status parse(struct explain *explain, int argc, char **argv)
                                             {"network-latency", required_argument, NULL, 'l'},
                                             {0}};
     struct problem *problem = &explain->problem;
-    TRY(options_read(argc, argv, ":", options, take_option, explain, &explain->help));
-    if (explain->help)
-        return OK;
+    TRY(options_read(argc, argv, ":", options, take_option, explain));
     if (optind != argc - 1)
         return fail(ERR_ARG, "name one collective, such as allreduce");
     TRY(option_collective(argv[optind], &problem->kind));
@@ -282,13 +279,13 @@ static void print_explanation(const struct explain *explain)
 
 int plait_explain(int argc, char **argv)
 {
+    if (options_help(argc, argv, usage))
+        return 0;
     struct explain explain = {.bytes = MiB, .hosts = 1};
     if (load_parameters() != OK)
         return command_error("explain");
     if (parse(&explain, argc, argv) != OK)
         return usage_error("explain");
-    if (explain.help)
-        return fputs(usage, stdout) < 0;
     struct placement *placement = place_ranks(&explain);
     explain.problem.placement = placement;
     print_explanation(&explain);

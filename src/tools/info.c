@@ -119,20 +119,20 @@ static enum status take_option(void *json, int letter UNUSED)
     return OK;
 }
 
-static enum status parse(int argc, char **argv, bool *json, bool *help)
+static enum status parse(int argc, char **argv, bool *json)
 {
     static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    TRY(options_read(argc, argv, ":", options, take_option, json, help));
-    return *help || argc - optind <= 1 ? OK : fail(ERR_ARG, "give at most one word");
+    TRY(options_read(argc, argv, ":", options, take_option, json));
+    return argc - optind <= 1 ? OK : fail(ERR_ARG, "give at most one word");
 }
 
 int plait_info(int argc, char **argv)
 {
-    bool json = false, help = false;
-    if (parse(argc, argv, &json, &help) != OK)
+    if (options_help(argc, argv, usage))
+        return 0;
+    bool json = false;
+    if (parse(argc, argv, &json) != OK)
         return usage_error("info");
-    if (help)
-        return fputs(usage, stdout) < 0;
     if (load_parameters() != OK)
         return command_error("info");
     const char *word = optind < argc ? argv[optind] : "";

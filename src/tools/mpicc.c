@@ -7,8 +7,11 @@
 
 #include "base/memory.h"
 #include "config.h"
+#include "launcher/words.h"
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127 }; /* as the shell reports them */
+
+static const char BLANKS[] = " \t";
 
 /* The parts of a command line, in order, and the bare names that build systems ask for. */
 enum part {
@@ -59,28 +62,6 @@ static const char usage[] =
     "LD_LIBRARY_PATH can still select another library of the standard ABI.\n"
     "\n"
     "A query takes one dash or two. It runs nothing, and prints:\n";
-
-struct words {
-    char **at; /* ends with NULL */
-    int count;
-};
-
-/* Takes over `word`. */
-static void add(struct words *words, char *word)
-{
-    words->at = memory_resize(words->at, words->count + 2, sizeof *words->at);
-    words->at[words->count++] = word;
-    words->at[words->count] = NULL;
-}
-
-static void add_each(struct words *words, const char *text)
-{
-    while (*(text += strspn(text, " \t"))) {
-        int length = (int)strcspn(text, " \t");
-        add(words, text_format("%.*s", length, text));
-        text += length;
-    }
-}
 
 static bool among(const char *word, const char *const *list)
 {
@@ -133,24 +114,24 @@ static void add_compiler(struct words *command, bool cxx)
 {
     const char *chosen = getenv(cxx ? "PLAIT_CXX" : "PLAIT_CC");
     if (chosen && *chosen == '/' && access(chosen, X_OK) == 0)
-        add(command, text_clone(chosen)); /* a path, though it may hold blanks */
+        words_add(command, chosen); /* a path, though it may hold blanks */
     else if (chosen)
-        add_each(command, chosen);
+        words_split(command, chosen, BLANKS);
     if (!command->count)
-        add_each(command, cxx ? BUILD_CXX : BUILD_CC);
+        words_split(command, cxx ? BUILD_CXX : BUILD_CC, BLANKS);
 }
 
 static void add_link_flags(struct words *command, const char *libraries)
 {
-    add(command, text_format("-L%s", libraries));
+    words_take(command, text_format("-L%s", libraries));
     if (strchr(libraries, ',')) { /* -Wl would split it */
-        add_each(command, "-Xlinker -rpath -Xlinker");
-        add(command, text_clone(libraries));
+        words_split(command, "-Xlinker -rpath -Xlinker", BLANKS);
+        words_add(command, libraries);
     } else {
-        add(command, text_format("-Wl,-rpath,%s", libraries));
+        words_take(command, text_format("-Wl,-rpath,%s", libraries));
     }
     /* RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose another library of the same ABI. */
-    add_each(command, "-Wl,--enable-new-dtags -lmpi_abi");
+    words_split(command, "-Wl,--enable-new-dtags -lmpi_abi", BLANKS);
 }
 
 static void compose(struct words *command, unsigned parts, bool cxx, char **arguments)
@@ -159,20 +140,20 @@ static void compose(struct words *command, unsigned parts, bool cxx, char **argu
     if (parts & COMPILER)
         add_compiler(command, cxx);
     if (parts & (COMPILE_FLAGS | LINK_FLAGS))
-        add_each(command, BUILD_SANITIZE);
+        words_split(command, BUILD_SANITIZE, BLANKS);
     if (parts & COMPILE_FLAGS)
-        add(command, text_format("-I%s", headers));
+        words_take(command, text_format("-I%s", headers));
     for (; parts & ARGUMENTS && *arguments; arguments++)
         if (!find_query(*arguments))
-            add(command, text_clone(*arguments));
+            words_add(command, *arguments);
     if (parts & LINK_FLAGS)
         add_link_flags(command, libraries);
     if (parts & (INCLUDE_FOLDER | LIBRARY_FOLDER))
-        add(command, text_clone(parts & INCLUDE_FOLDER ? headers : libraries));
+        words_add(command, parts & INCLUDE_FOLDER ? headers : libraries);
     if (parts & LIBRARY_NAME)
-        add_each(command, "mpi_abi");
+        words_split(command, "mpi_abi", BLANKS);
     if (parts & RELEASE)
-        add_each(command, PACKAGE_STRING);
+        words_split(command, PACKAGE_STRING, BLANKS);
     free(headers);
     free(libraries);
 }

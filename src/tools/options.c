@@ -12,13 +12,21 @@
 #include "coll/schedule.h"
 #include "tools/plait.h"
 
-enum status options_read(int argc, char **argv, const char *letters, const struct option *options,
-                         enum status (*take)(void *settings, int letter), void *settings,
-                         bool *help)
+bool options_help(int argc, char **argv, const char *usage)
 {
+    bool asked = false;
     for (int i = 1; i < argc; i++)
-        *help |= !strcmp(argv[i], "--help") || !strcmp(argv[i], "-h");
-    for (int letter; !*help && (letter = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
+        asked |= !strcmp(argv[i], "--help") || !strcmp(argv[i], "-h");
+    const char *rank = getenv("PMIX_RANK");
+    if (asked && (!rank || !strcmp(rank, "0")))
+        fputs(usage, stdout);
+    return asked;
+}
+
+enum status options_read(int argc, char **argv, const char *letters, const struct option *options,
+                         enum status (*take)(void *settings, int letter), void *settings)
+{
+    for (int letter; (letter = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         if (letter == ':')
             return fail(ERR_ARG, "%s needs a value", argv[optind - 1]);
         if (letter == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)

@@ -7,11 +7,14 @@
 
 #include "coll/coll.h"
 
+/* Whether --help is among the words; if so, a job's first rank has printed `usage`. A command asks
+ * this before all else, since the build and the shell's completion read its help. */
+bool options_help(int argc, char **argv, const char *usage);
+
 /* Hands each option's letter to `take`, with its value in optarg, and leaves optind at the first
- * other word. `options` need not list --help, which sets `*help`. */
+ * other word. */
 enum status options_read(int argc, char **argv, const char *letters, const struct option *options,
-                         enum status (*take)(void *settings, int letter), void *settings,
-                         bool *help);
+                         enum status (*take)(void *settings, int letter), void *settings);
 
 enum status option_count(const char *option, int least, int most, int *count);
 

@@ -12,7 +12,7 @@
 
 enum { USUAL_COHORTS = 32 };
 
-static const char HELP[] =
+static const char usage[] =
     "usage: plait status [JOB] [--all] [--json]\n"
     "\n"
     "Prints the ranks of a running job of yours, grouped by what they do, with the likely\n"
@@ -233,23 +233,22 @@ static enum status take_option(void *context, int letter)
 
 int plait_status(int argc, char **argv)
 {
+    if (options_help(argc, argv, usage))
+        return 0;
     static const struct option OPTIONS[] = {{"all", no_argument, NULL, 'a'},
                                             {"json", no_argument, NULL, 'j'},
                                             {&ALLOCATION_OPTION[2], no_argument, NULL, 'v'},
                                             {0}};
     struct settings settings = {0};
-    bool help = false;
-    enum status status = options_read(argc, argv, ":", OPTIONS, take_option, &settings, &help);
-    if (status == OK && !help && argc - optind > 1)
+    enum status status = options_read(argc, argv, ":", OPTIONS, take_option, &settings);
+    if (status == OK && argc - optind > 1)
         status = fail(ERR_ARG, "it takes one job, but '%s' follows", argv[optind + 1]);
     if (status != OK)
         return usage_error("status");
-    if (help)
-        fputs(HELP, stdout);
-    else if (settings.views)
+    if (settings.views) {
         allocation_tell();
-    if (help || settings.views)
         return 0;
+    }
     struct finds finds = {0};
     struct census census = {0};
     status = find_job(optind < argc ? argv[optind] : NULL, &finds, &census);

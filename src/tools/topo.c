@@ -158,11 +158,11 @@ static enum status take_option(void *path, int letter UNUSED)
     return OK;
 }
 
-static enum status parse(int argc, char **argv, const char **path, bool *help)
+static enum status parse(int argc, char **argv, const char **path)
 {
     static const struct option options[] = {{"svg", required_argument, NULL, 's'}, {0}};
-    TRY(options_read(argc, argv, ":", options, take_option, path, help));
-    return *help || optind == argc ? OK : fail(ERR_ARG, "'%s' is not an option", argv[optind]);
+    TRY(options_read(argc, argv, ":", options, take_option, path));
+    return optind == argc ? OK : fail(ERR_ARG, "'%s' is not an option", argv[optind]);
 }
 
 static enum status show(const char *path)
@@ -181,11 +181,10 @@ static enum status show(const char *path)
 
 int plait_topo(int argc, char **argv)
 {
+    if (options_help(argc, argv, usage))
+        return 0;
     const char *path = NULL;
-    bool help = false;
-    if (parse(argc, argv, &path, &help) != OK)
+    if (parse(argc, argv, &path) != OK)
         return usage_error("topo");
-    if (help)
-        return fputs(usage, stdout) < 0;
     return show(path) == OK ? 0 : command_error("topo");
 }

@@ -31,7 +31,7 @@ static const double SECONDS_PER_RUN = 0.04;
 struct tune {
     const char *path;
     int64_t bytes;
-    bool device, help;
+    bool device;
     int rank, size;
     MPI_Comm host;
     int *leaders; /* by rank: the lowest rank on its host */
@@ -247,12 +247,14 @@ static enum status parse(struct tune *tune, int argc, char **argv)
                                             {"max", required_argument, NULL, 'e'},
                                             {"device", no_argument, NULL, 'd'},
                                             {0}};
-    TRY(options_read(argc, argv, ":o:", options, take_option, tune, &tune->help));
-    return tune->help || optind == argc ? OK : fail(ERR_ARG, "'%s' is not an option", argv[optind]);
+    TRY(options_read(argc, argv, ":o:", options, take_option, tune));
+    return optind == argc ? OK : fail(ERR_ARG, "'%s' is not an option", argv[optind]);
 }
 
 int plait_tune(int argc, char **argv)
 {
+    if (options_help(argc, argv, usage))
+        return 0;
     struct tune tune = {.path = "plait.tuning"};
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &tune.rank);
@@ -262,10 +264,8 @@ int plait_tune(int argc, char **argv)
     int status = 0;
     if (parse(&tune, argc, argv) != OK)
         status = tune.rank == 0 ? usage_error("tune") : EXIT_USAGE;
-    else if (!tune.help)
+    else
         status = run(&tune);
-    else if (tune.rank == 0)
-        fputs(usage, stdout);
     free(tune.leaders);
     MPI_Comm_free(&tune.host);
     MPI_Finalize();

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libtopo.la
-libtopo_la_SOURCES = src/topo/binding.c src/topo/binding.h src/topo/cpus.c src/topo/cpus.h
+libtopo_la_SOURCES = src/topo/binding.c src/topo/binding.h src/topo/cpus.c src/topo/cpus.h \
+    src/topo/survey.c src/topo/survey.h
 libcore_la_LIBADD += libtopo.la
 # NVML needs no toolkit, and mpirun asks it too.
 libtopo_la_SOURCES += \

@@ -5,18 +5,13 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "topo/survey.h"
+
 enum status binding_load(hwloc_topology_t *topology)
 {
     /* Loading hwloc's plug-ins, which only find devices, takes longer than a whole small job. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
-    if (hwloc_topology_init(topology) != 0)
-        return fail(ERR_OTHER, "hwloc cannot start: %m");
-    /* That component visits every CPU in turn, to learn what Linux has already said. */
-    hwloc_topology_set_components(*topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    hwloc_topology_set_cache_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-    hwloc_topology_set_type_filter(*topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
-    if (hwloc_topology_load(*topology) != 0)
-        return fail(ERR_OTHER, "hwloc cannot read this host's CPUs: %m");
+    TRY(survey_host(SURVEY_ALLOWED_CPUS, topology));
 
     hwloc_cpuset_t permitted = hwloc_bitmap_alloc();
     if (hwloc_get_cpubind(*topology, permitted, HWLOC_CPUBIND_THREAD) == 0)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/sysfile.h"
 
 void cpus_permitted(cpu_set_t *set)
 {
@@ -19,23 +20,13 @@ void cpus_permitted(cpu_set_t *set)
         CPU_SET(cpu, set);
 }
 
-static FILE *open_in(const char *folder, const char *name)
-{
-    char *path = text_format("%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    free(path);
-    return file;
-}
-
 /* Reads the one or two numbers that start a file. */
 static bool read_numbers(const char *folder, const char *name, long *first, long *second)
 {
-    FILE *file = open_in(folder, name);
-    if (!file)
-        return false;
-    bool read = fscanf(file, "%ld", first) == 1 && (!second || fscanf(file, "%ld", second) == 1);
-    fclose(file);
-    return read;
+    char text[64];
+    long unwanted;
+    sysfile_read(text, sizeof text, "%s/%s", folder, name);
+    return sscanf(text, "%ld %ld", first, second ? second : &unwanted) >= (second ? 2 : 1);
 }
 
 static int quota_of(const char *folder, bool unified)
@@ -76,7 +67,9 @@ static bool controls_cpu(char *controllers)
 
 int cpus_quota_under(const char *root)
 {
-    FILE *groups = open_in(root, "proc/self/cgroup");
+    char *list = text_format("%s/proc/self/cgroup", root);
+    FILE *groups = fopen(list, "re");
+    free(list);
     if (!groups)
         return INT_MAX;
     int least = INT_MAX;

@@ -1,9 +1,10 @@
 #include "topo/devices.h"
 
-#include <hwloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "topo/survey.h"
 
 const struct host_gpus *devices_gpus(void)
 {
@@ -120,26 +121,15 @@ static void add_nic(struct host_nics *host, hwloc_topology_t topology, hwloc_obj
 
 const struct host_nics *devices_nics(void)
 {
-    /* These would start a GPU's runtime, open a display, or visit every CPU. `pci` leaks, and only
-     * adds names to the devices that Linux lists. */
-    static const char *const UNWANTED[] = {"cuda",      "nvml", "opencl", "rsmi",
-                                           "levelzero", "gl",   "x86",    "pci"};
     static struct host_nics host;
     static bool surveyed;
     hwloc_topology_t topology;
-    if (surveyed || hwloc_topology_init(&topology) != 0)
-        return &host;
-    surveyed = true;
-    for (size_t each = 0; each < COUNT_OF(UNWANTED); each++)
-        hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
-                                      UNWANTED[each]);
-    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-    hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-    hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-    if (hwloc_topology_load(topology) == 0)
+    if (!surveyed && survey_host(SURVEY_DEVICES, &topology) == OK) {
         for (hwloc_obj_t device = NULL; (device = hwloc_get_next_osdev(topology, device));)
             add_nic(&host, topology, device);
-    hwloc_topology_destroy(topology);
+        hwloc_topology_destroy(topology);
+    }
+    surveyed = true;
     return &host;
 }
 

@@ -126,22 +126,21 @@ static enum level examine(void)
     return LEVEL_ERROR;
 }
 
-static enum status parse(int argc, char **argv, bool *help)
+static enum status parse(int argc, char **argv)
 {
     static const struct option options[] = {{0}};
-    TRY(options_read(argc, argv, ":", options, NULL, NULL, help));
-    return *help || optind == argc ? OK : fail(ERR_ARG, "'%s' is not an option", argv[optind]);
+    TRY(options_read(argc, argv, ":", options, NULL, NULL));
+    return optind == argc ? OK : fail(ERR_ARG, "'%s' is not an option", argv[optind]);
 }
 
 int plait_doctor(int argc, char **argv)
 {
-    bool help = false;
+    if (options_help(argc, argv, usage))
+        return 0;
     if (WITH_CUDA && argc == 2 && !strcmp(argv[1], IMPORT_OPTION))
         return import_ipc_handle();
-    if (parse(argc, argv, &help) != OK)
+    if (parse(argc, argv) != OK)
         return usage_error("doctor");
-    if (help)
-        return fputs(usage, stdout) < 0;
     if (!join_job())
         return 0;
     enum level worst = examine();

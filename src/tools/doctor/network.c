@@ -11,6 +11,7 @@
 #include "btl/ofi/providers.h"
 #include "tools/doctor/parts.h"
 #include "tools/output.h"
+#include "base/sysfile.h"
 
 enum {
     /* A link is slow below this share of its NIC's speed. One TCP stream fills no faster NIC. */
@@ -26,13 +27,9 @@ struct port {
 
 static void read_line(const char *folder, const char *name, const char *format, char text[32])
 {
-    char *path = text_format("%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file || fscanf(file, format, text) != 1)
+    char line[64];
+    if (!sysfile_read(line, sizeof line, "%s/%s", folder, name) || sscanf(line, format, text) != 1)
         strcpy(text, "unknown");
-    if (file)
-        fclose(file);
-    free(path);
 }
 
 static struct port read_port(const char *folder)
