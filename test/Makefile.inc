@@ -51,9 +51,9 @@ UNITS = $(foreach program,$(check_PROGRAMS), \
     $(if $(filter test/libunit.la,$($(subst /,_,$(program))_LDADD)),$(program)))
 check-units: all
 	$(MAKE) $(AM_MAKEFLAGS) $(UNITS)
-	for program in $(filter-out test/gpu%,$(UNITS)); do \
-	    echo $$program && $(EMULATOR) $$program || exit; \
-	done
+	status=0; for program in $(filter-out test/gpu%,$(UNITS)); do \
+	    echo $$program && $(EMULATOR) $$program || status=1; \
+	done; exit $$status
 
 clean-local:
 	rm -rf stage

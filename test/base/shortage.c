@@ -15,9 +15,21 @@ static const char *note_under(int resource, rlim_t limit)
     return note;
 }
 
+/* qemu-user accepts a limit on the address space, and sets none. */
+static bool address_space_can_be_limited(void)
+{
+    struct rlimit before, after;
+    getrlimit(RLIMIT_AS, &before);
+    setrlimit(RLIMIT_AS, &(struct rlimit){32 << 20, before.rlim_max});
+    getrlimit(RLIMIT_AS, &after);
+    setrlimit(RLIMIT_AS, &before);
+    return after.rlim_cur != before.rlim_cur;
+}
+
 UNIT_TEST(a_limit_is_blamed_only_when_it_is_near)
 {
     ck_assert_str_eq(note_under(RLIMIT_NOFILE, 256), "");
     ck_assert_ptr_nonnull(strstr(note_under(RLIMIT_NOFILE, 20), "ulimit -n"));
-    ck_assert_ptr_nonnull(strstr(note_under(RLIMIT_AS, 32 << 20), "ulimit -v"));
+    if (address_space_can_be_limited())
+        ck_assert_ptr_nonnull(strstr(note_under(RLIMIT_AS, 32 << 20), "ulimit -v"));
 }
