@@ -86,17 +86,31 @@ def belongs(test: Test, build: Build) -> bool:
 def environment(build: Build) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("PLAIT_")}
     support = SOURCE / "test/support"
+    # To match its leaks in PMIx with a suppression, each rank would read all debugging data: that
+    # is most of a short job's time. name_frames does it for the tests that fail.
+    symbolize = int("address" not in build.sanitizer)
     return env | {
         "PATH": f"{build.folder}/stage/bin:{env['PATH']}",
         "SOURCE": str(SOURCE),
         "PLAIT_BUILD": str(build.folder),
         "PYTHONPATH": str(support),
         "PYTHONDONTWRITEBYTECODE": "1",
-        "ASAN_OPTIONS": "allocator_may_return_null=1",
+        "ASAN_OPTIONS": f"allocator_may_return_null=1:symbolize={symbolize}",
         "LSAN_OPTIONS": f"suppressions={support}/leaks.supp:print_suppressions=0",
         "TSAN_OPTIONS": f"suppressions={support}/races.supp:halt_on_error=1",
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }
+
+
+def name_frames(output: str) -> str:
+    """Puts a function and a line in place of each (FILE+OFFSET) in a sanitizer's report."""
+
+    def name(frame: re.Match[str]) -> str:
+        command = ["addr2line", "-fp", "-e", frame[1], frame[2]]
+        found = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+        return found if found and "??" not in found else frame[0]
+
+    return re.sub(r"\((/[^()+\n]+)\+(0x[0-9a-f]+)\)", name, output)
 
 
 def execute(test: Test, build: Build, timeout: float) -> tuple[int, str]:
@@ -133,7 +147,7 @@ def run(test: Test, build: Build, timeout: float, strict: bool) -> str:
     lines = output.strip().splitlines()
     shown = {"passed": [], "skipped": lines[-1:], "failed": [*lines[-60:], f"status {status}"]}
     heading = f"{verdict:8}{time.monotonic() - began:6.1f} s  {test.command}"
-    print("\n    ".join([heading, *shown[verdict]]) + "\n", end="", flush=True)
+    print(name_frames("\n    ".join([heading, *shown[verdict]])) + "\n", end="", flush=True)
     return verdict
 
 
@@ -146,6 +160,8 @@ def main() -> int:
     parser.add_argument("--timeout", type=float, default=300, help="seconds for one test")
     parser.add_argument("--cluster", action="store_true", help="also run the cluster tests")
     parser.add_argument("--strict", action="store_true", help="allow skips only for want of a GPU")
+    parser.add_argument("--any", nargs="+", default=[""], metavar="WORD", help="must hold one")
+    parser.add_argument("--without", nargs="+", default=[], metavar="WORD", help="must hold none")
     parser.add_argument("words", nargs="*", help="run only commands that hold all of these")
     args = parser.parse_args()
 
@@ -154,6 +170,8 @@ def main() -> int:
         test
         for test in read_manifests()
         if belongs(test, build) and all(word in test.command for word in args.words)
+        if any(word in test.command for word in args.any)
+        if not any(word in test.command for word in args.without)
         if args.cluster or "cluster" not in test.tags
     ]
     run_one = partial(run, build=build, timeout=args.timeout, strict=args.strict)

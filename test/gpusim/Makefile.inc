@@ -17,6 +17,9 @@ test_gpusim_libcuda_la_SOURCES = \
     test/gpusim/ptx/real.c test/gpusim/ptx/registers.c
 test_gpusim_libcuda_la_LIBADD = -lm
 test_gpusim_libcuda_la_LDFLAGS = $(STAND_IN_LINK) -version-number 1
+# The interpreter checks a kernel's accesses itself, and under ASan would take most of a test's time.
+$(addprefix test/gpusim/ptx/,access.lo execute.lo grid.lo held.lo real.lo): \
+    private CFLAGS += $(if $(findstring =address,$(SANITIZE)),-O2 -fno-sanitize=all)
 test_gpusim_libnvidia_ml_la_SOURCES = test/gpusim/nvml.c test/gpusim/hardware.c
 test_gpusim_libnvidia_ml_la_LDFLAGS = $(STAND_IN_LINK) -version-number 1
 
