@@ -36,14 +36,24 @@ static inline char *access_shortcut(const struct win *win, int rank, int64_t dis
         return NULL;
     const struct target *target = &win->targets[rank];
     uint64_t offset, end;
-    if (unlikely((!win->locked_all && target->permit < PERMIT_STARTED &&
-                  win->fence != FENCE_USED) ||
-                 like->type->true_lower_bound != 0 ||
-                 __builtin_mul_overflow(displacement, target->unit, &offset) ||
-                 __builtin_add_overflow(offset, buffer_bytes(like), &end) ||
-                 end > (uint64_t)target->bytes))
+    if (unlikely(
+            (!win->locked_all && target->permit < PERMIT_STARTED && win->fence != FENCE_USED) ||
+            like->type->true_lower_bound != 0 ||
+            __builtin_mul_overflow(displacement, target->unit, &offset) ||
+            __builtin_add_overflow(offset, buffer_bytes(like), &end) ||
+            end > (uint64_t)target->bytes))
         return NULL;
     return (char *)((uintptr_t)target->mapped + offset);
+}
+
+/* The target takes no part, so its lines are mostly in our own cache, or in none. There glibc's
+ * copy was 5 to 25% faster than copy_bytes, from 1 KiB to 1 MiB. */
+static inline void access_copy(void *to, const void *from, size_t bytes)
+{
+    if (bytes <= 32)
+        copy_bytes(to, from, bytes);
+    else
+        memmove(to, from, bytes);
 }
 
 /* The commonest accumulate, at an address from access_shortcut. False if it is another, or if it
@@ -54,13 +64,13 @@ static inline bool access_try_add(const struct win *win, int rank, char *there,
     if (type->family != FAMILY_INTEGER || (type->size != 4 && type->size != 8) ||
         !latch_try(&win->locks[rank]))
         return false;
-#define ADD(Word)                                              \
-    do {                                                       \
-        Word old, addend;                                      \
-        memcpy(&old, there, sizeof old);                       \
-        memcpy(&addend, operand, sizeof old);                  \
-        memcpy(there, &(Word){old + addend}, sizeof old);      \
-        memcpy(result, &old, sizeof old);                      \
+#define ADD(Word)                                         \
+    do {                                                  \
+        Word old, addend;                                 \
+        memcpy(&old, there, sizeof old);                  \
+        memcpy(&addend, operand, sizeof old);             \
+        memcpy(there, &(Word){old + addend}, sizeof old); \
+        memcpy(result, &old, sizeof old);                 \
     } while (0)
     if (type->size == 8)
         ADD(uint64_t);

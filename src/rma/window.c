@@ -135,8 +135,10 @@ static enum status allocate_together(struct win *win, const struct card *cards)
 {
     size_t *offsets = memory_new(win->size, sizeof *offsets);
     enum status status = lay_out_shared(win, cards, offsets);
+    bool apart = window_hint_is_true(win->hints, "alloc_shared_noncontig");
     for (int rank = 0; status == OK && rank < win->size; rank++)
-        win->targets[rank].mapped = win->area.start + offsets[rank];
+        if (cards[rank].bytes || !apart)
+            win->targets[rank].mapped = win->area.start + offsets[rank];
     free(offsets);
     win->base = win->targets[window_team(win)->rank].mapped;
     win->direct = true;

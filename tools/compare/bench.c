@@ -119,6 +119,7 @@ static double measure_pattern(struct trial *trial, const char *word, double leas
         trial->blocks = count_blocks(pattern, trial);
         provide_buffers(trial, word);
         time = time_pattern(pattern, trial, least);
+        patterns_finish();
     }
     MPI_Bcast(&trial->round, 1, MPI_LONG, 0, MPI_COMM_WORLD); /* where the others have waited */
     return time;

@@ -288,6 +288,94 @@ static int step(const struct trial *trial)
     return allreduce(&scalar);
 }
 
+/* One-sided. All ranks run these, since the first round makes a window. */
+
+static struct {
+    MPI_Win handle;
+    char *base;
+    bool exists, locked;
+    long rounds;
+} window;
+
+void patterns_finish(void)
+{
+    if (window.locked)
+        MPI_Win_unlock_all(window.handle);
+    if (window.exists)
+        MPI_Win_free(&window.handle);
+    memset(&window, 0, sizeof window);
+}
+
+/* Returns whether this rank is the origin. A `passive` window stays locked. */
+static bool use_window(const struct trial *trial, bool passive)
+{
+    if (!window.exists) {
+        MPI_Win_allocate(trial->bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.base,
+                         &window.handle);
+        memset(window.base, 0, trial->bytes);
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (passive)
+            MPI_Win_lock_all(0, window.handle);
+        window.exists = true;
+        window.locked = passive;
+    }
+    return trial->rank == 0;
+}
+
+static int put_get(const struct trial *trial)
+{
+    int bytes = trial->bytes, target = trial->partner;
+    if (!use_window(trial, true))
+        return 2;
+    produce(trial, trial->out, ENDS, line_of(trial, 0));
+    MPI_Put(trial->out, bytes, MPI_BYTE, target, 0, bytes, MPI_BYTE, window.handle);
+    MPI_Win_flush(target, window.handle);
+    MPI_Get(trial->in, bytes, MPI_BYTE, target, 0, bytes, MPI_BYTE, window.handle);
+    MPI_Win_flush(target, window.handle);
+    consume(trial, trial->in, ENDS, line_of(trial, 0));
+    return 2;
+}
+
+static int fetch_add(const struct trial *trial)
+{
+    long one = 1, before;
+    if (!use_window(trial, true))
+        return 1;
+    MPI_Fetch_and_op(&one, &before, MPI_LONG, trial->partner, 0, MPI_SUM, window.handle);
+    MPI_Win_flush(trial->partner, window.handle);
+    require(trial, before == window.rounds++);
+    return 1;
+}
+
+/* Each round's numbers are the largest yet, and so come back in the next. */
+static int accumulate(const struct trial *trial)
+{
+    int count = doubles(trial), target = trial->partner;
+    if (!use_window(trial, true))
+        return 1;
+    double *out = (double *)trial->out;
+    for (int i = 0; i < count; i += stride(trial, ENDS))
+        out[i] = (double)(window.rounds + 1);
+    MPI_Get_accumulate(out, count, MPI_DOUBLE, trial->in, count, MPI_DOUBLE, target, 0, count,
+                       MPI_DOUBLE, MPI_MAX, window.handle);
+    MPI_Win_flush(target, window.handle);
+    require(trial, ((double *)trial->in)[count - 1] == (double)window.rounds++);
+    return 1;
+}
+
+/* Each rank puts to the next between two fences, and reads what it got. */
+static int fence(const struct trial *trial)
+{
+    int next = (trial->rank + 1) % trial->ranks, bytes = trial->bytes;
+    use_window(trial, false);
+    produce(trial, trial->out, EACH_LINE, line_of(trial, next));
+    MPI_Win_fence(MPI_MODE_NOPRECEDE, window.handle);
+    MPI_Put(trial->out, bytes, MPI_BYTE, next, 0, bytes, MPI_BYTE, window.handle);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window.handle);
+    consume(trial, window.base, EACH_LINE, line_of(trial, trial->rank));
+    return 1;
+}
+
 const struct pattern *pattern_find(const char *name)
 {
     static const struct pattern patterns[] = {
@@ -306,6 +394,10 @@ const struct pattern *pattern_find(const char *name)
         {"alltoall", alltoall, BLOCK_PER_RANK, true},
         {"split", split, ONE_BLOCK, true},
         {"step", step, TWO_BLOCKS, true},
+        {"put_get", put_get, ONE_BLOCK, true},
+        {"fetch_add", fetch_add, ONE_BLOCK, true},
+        {"accumulate", accumulate, ONE_BLOCK, true},
+        {"fence", fence, ONE_BLOCK, true},
     };
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
         if (!strcmp(patterns[i].name, name))

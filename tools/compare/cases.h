@@ -25,3 +25,6 @@ struct pattern {
 
 /* NULL if there is none. */
 const struct pattern *pattern_find(const char *name);
+
+/* Collective. Frees what the last pattern kept between its rounds. */
+void patterns_finish(void);

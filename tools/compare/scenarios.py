@@ -34,12 +34,14 @@ P2P = "pingpong:8,1K,16K,4M fresh:64K,1M stream:8,256K halo:8K match:8 strided:2
 COLLECTIVES = """barrier allreduce:8,4K,256K,16M iallreduce:8 bcast:8,1M allgather:256K
     reduce_scatter:256K alltoall:64,256K split"""
 CROWD = "barrier allreduce:8,256K bcast:1M alltoall:64 halo:8K"
+RMA = "put_get:8,256K fetch_add accumulate:8,256K fence:8,64K"
 TCP = "pingpong:8,16K fresh:1M stream:8,256K halo:8K allreduce:8,16M"
 
 SCENARIOS = {
     "p2p": Scenario("Point to point", cases(P2P)),
     "coll": Scenario("Collectives", cases(COLLECTIVES)),
     "threads": Scenario("MPI_THREAD_MULTIPLE", cases("pingpong stream allreduce"), threads=True),
+    "rma": Scenario("One-sided", cases(RMA)),
     "crowd": Scenario("8 ranks on 2 cores", cases(CROWD), ranks=8),
     "tcp": Scenario("TCP", cases(TCP), tcp=True),
     "start2": Scenario("Starting 2 ranks", ["memory"]),

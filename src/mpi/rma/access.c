@@ -90,10 +90,10 @@ move_quickly(enum command_kind kind, const void *address, MPI_Count count, MPI_D
         return move(kind, address, count, type, rank, displacement, target_count, target_type, win,
                     NULL);
     if (kind == COMMAND_PUT) {
-        copy_bytes(there, ours.address, buffer_bytes(&ours));
+        access_copy(there, ours.address, buffer_bytes(&ours));
         win->stored = true;
     } else {
-        copy_bytes(ours.address, there, buffer_bytes(&ours));
+        access_copy(ours.address, there, buffer_bytes(&ours));
     }
     return OK;
 }
