@@ -151,6 +151,7 @@ enum status epoch_start(struct win *win, const struct group *group)
     TRY(check_no_access(win));
     TRY(find_ranks(win, group, &win->started_ranks));
     win->started = true;
+    win->fence = FENCE_NONE;
     win->awaited += win->started_count = group->members->size;
     for (int i = 0; i < win->started_count; i++) {
         win->targets[win->started_ranks[i]].permit = PERMIT_AWAITS_POST;
@@ -272,6 +273,7 @@ enum status epoch_lock(struct win *win, int rank, enum lock_kind kind, bool chec
         return fail(ERR_RMA_SYNC, "rank %d is locked already: call MPI_Win_unlock first", rank);
     target->permit = PERMIT_LOCKED;
     win->locked++;
+    win->fence = FENCE_NONE;
     enum status status = checks ? acquire(win, rank, kind) : OK;
     if (status != OK) {
         target->permit = PERMIT_NONE;
@@ -311,6 +313,7 @@ enum status epoch_lock_all(struct win *win, bool checks)
         }
     }
     win->locked_all = true;
+    win->fence = FENCE_NONE;
     win->checks_locks = checks;
     return OK;
 }

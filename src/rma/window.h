@@ -25,7 +25,7 @@ enum flavor { FLAVOR_CREATE = 311, FLAVOR_ALLOCATE, FLAVOR_DYNAMIC, FLAVOR_SHARE
 /* Why this rank may access a target, beside the epochs that cover all of them. */
 enum permit { PERMIT_NONE, PERMIT_AWAITS_POST, PERMIT_STARTED, PERMIT_LOCKED };
 
-/* A fence opens an epoch only if an access follows it. */
+/* A fence opens an epoch only if an access follows it before any other epoch begins. */
 enum fence { FENCE_NONE, FENCE_OPEN, FENCE_USED };
 
 /* What this rank keeps for each member, itself included. */

@@ -95,6 +95,7 @@ move_quickly(enum command_kind kind, const void *address, MPI_Count count, MPI_D
     } else {
         access_copy(ours.address, there, buffer_bytes(&ours));
     }
+    window_tick();
     return OK;
 }
 
@@ -239,8 +240,10 @@ enum status mpi_fetch_and_op(const void *origin, void *result, struct datatype *
         TRY(mpi_buffer(result, 1, type, &old));
         char *there = access_shortcut(win, rank, displacement, &operand);
         if (likely(there && old.memory == MEMORY_HOST &&
-                   access_try_add(win, rank, there, type, origin, result)))
+                   access_try_add(win, rank, there, type, origin, result))) {
+            window_tick();
             return OK;
+        }
     }
     return fetch_and_op(origin, result, (MPI_Datatype)type->dressing.handle, rank, displacement, op,
                         win);

@@ -23,6 +23,7 @@ static void misuse_epochs(const struct window *window)
     CHECK_ERROR(MPI_Win_lock(0, peer, 0, win), MPI_ERR_LOCKTYPE);
     CHECK_ERROR(MPI_Win_fence(MPI_MODE_NOCHECK, win), MPI_ERR_ASSERT);
 
+    CHECK_OK(MPI_Win_fence(0, win));
     CHECK_OK(MPI_Win_lock(MPI_LOCK_SHARED, peer, 0, win));
     CHECK_ERROR(MPI_Win_lock(MPI_LOCK_SHARED, peer, 0, win), MPI_ERR_RMA_SYNC);
     CHECK_ERROR(MPI_Win_lock_all(0, win), MPI_ERR_RMA_SYNC);
@@ -32,6 +33,7 @@ static void misuse_epochs(const struct window *window)
     if (world_size > 1)
         CHECK_ERROR(put_at(window, world_rank, 0), MPI_ERR_RMA_SYNC);
     CHECK_OK(MPI_Win_unlock(peer, win));
+    CHECK_ERROR(put_at(window, peer, 0), MPI_ERR_RMA_SYNC);
 
     CHECK_OK(MPI_Win_fence(0, win));
     CHECK_OK(put_at(window, peer, 0));
