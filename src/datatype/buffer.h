@@ -54,6 +54,9 @@ struct runs {
     const int64_t *offsets;
 };
 
+/* Copies between runs in host memory and the stream, which starts with the first of them. */
+void runs_move(char *stream, const struct runs *runs, bool packing);
+
 /* Tells `visit` of all the runs in a part of the stream, and where in that part each group begins.
  */
 struct visitor {

@@ -36,6 +36,17 @@ static inline bool layout_is_run(const struct layout *layout)
     return layout->count == 1 && !layout->list;
 }
 
+/* The entry that holds this byte of the list's stream. */
+static inline int64_t layout_find_entry(const struct layout_list *list, int64_t byte)
+{
+    int64_t low = 0, high = list->count;
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+        *(list->starts[middle] <= byte ? &low : &high) = middle;
+    }
+    return low;
+}
+
 /* Returns a copy that its holder must release. */
 struct layout layout_share(const struct layout *layout);
 void layout_release(const struct layout *layout);

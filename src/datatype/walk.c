@@ -95,7 +95,7 @@ SPECIALISED void move_by_length(char *stream, struct runs runs, bool listed, boo
 #undef SIZED
 }
 
-static void move_alike_on_host(char *stream, const struct runs *runs, bool packing)
+void runs_move(char *stream, const struct runs *runs, bool packing)
 {
     if (runs->offsets && packing)
         move_by_length(stream, *runs, true, true);
@@ -114,7 +114,7 @@ static inline void move_alike(struct cursor *cursor, struct runs runs)
     if (unlikely(cursor->visitor))
         visit(cursor, runs, 0);
     else
-        move_alike_on_host(cursor->stream, &runs, cursor->packing);
+        runs_move(cursor->stream, &runs, cursor->packing);
     advance(cursor, runs.count * runs.bytes);
 }
 
@@ -180,7 +180,7 @@ LEAF void move_structures(struct cursor *cursor, const struct layout *layout, ui
             if (unlikely(cursor->visitor))
                 visit(cursor, runs, list->starts[member]);
             else
-                move_alike_on_host(cursor->stream + list->starts[member], &runs, cursor->packing);
+                runs_move(cursor->stream + list->starts[member], &runs, cursor->packing);
         }
         advance(cursor, runs.count * layout->bytes);
     }
@@ -214,17 +214,6 @@ static void move_entries(struct cursor *cursor, const struct layout_list *list, 
         move_blocks(cursor, entry, address + entry->offset, entry->count);
 }
 
-/* The entry that holds this byte of the list's stream. */
-static int64_t find_entry(const struct layout_list *list, int64_t byte)
-{
-    int64_t low = 0, high = list->count;
-    while (high - low > 1) {
-        int64_t middle = low + (high - low) / 2;
-        *(list->starts[middle] <= byte ? &low : &high) = middle;
-    }
-    return low;
-}
-
 static void move_range(struct cursor *cursor, const struct layout *layout, uintptr_t origin,
                        int64_t from, int64_t to);
 
@@ -248,7 +237,7 @@ static void move_in_block(struct cursor *cursor, const struct layout_list *list,
         move_run(cursor, address + from, to - from);
         return;
     }
-    int64_t first = find_entry(list, from), last = find_entry(list, to - 1);
+    int64_t first = layout_find_entry(list, from), last = layout_find_entry(list, to - 1);
     if (first < last) {
         move_in_entry(cursor, list, address, first, from, to);
         move_entries(cursor, list, address, first + 1, last);

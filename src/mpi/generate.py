@@ -127,7 +127,7 @@ def must_point(function: Signature, parameter: Parameter) -> bool:
     place = f"{function.name}.{parameter.name}"
     if NEVER_NULL.fullmatch(place):
         return True
-    optional = re.fullmatch(r"(const )?void\*|MPI_Status\*|\w+_function\*", parameter.type)
+    optional = re.fullmatch(r"(const )?void\*|MPI_Status\*|\w+_function(_c)?\*", parameter.type)
     return parameter.type.endswith("*") and not optional and not MAY_BE_NULL.fullmatch(place)
 
 

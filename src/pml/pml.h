@@ -64,6 +64,7 @@ enum notice {
     NOTICE_CONSENSUS,
     NOTICE_PARTING,
     NOTICE_WINDOW,
+    NOTICE_FILE,
     NOTICES
 };
 enum { NOTICE_MAX_BYTES = 512 };

@@ -4,7 +4,7 @@ GPU_TEST_FILES = test/gpu/device.c test/gpu/device.h test/gpu/model.c test/gpu/m
 check_PROGRAMS += test/gpu/calls test/gpu/resident
 test_gpu_calls_SOURCES = \
     test/gpu/allreduce.c test/gpu/calls.c test/gpu/calls.h test/gpu/collectives.c \
-    test/gpu/messages.c test/gpu/staged.c test/gpu/streams.c test/gpu/survival.c \
+    test/gpu/files.c test/gpu/messages.c test/gpu/staged.c test/gpu/streams.c test/gpu/survival.c \
     test/gpu/windows.c test/survival/survivors.c $(GPU_TEST_FILES)
 test_gpu_calls_LDADD = $(MPI_TEST_LIBS) -ldl
 test_gpu_calls_LDFLAGS = $(TEST_LINK)

@@ -402,5 +402,5 @@ const struct pattern *pattern_find(const char *name)
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
         if (!strcmp(patterns[i].name, name))
             return &patterns[i];
-    return NULL;
+    return file_pattern_find(name);
 }

@@ -28,3 +28,6 @@ const struct pattern *pattern_find(const char *name);
 
 /* Collective. Frees what the last pattern kept between its rounds. */
 void patterns_finish(void);
+
+/* The same among those of files.c. */
+const struct pattern *file_pattern_find(const char *name);

@@ -39,7 +39,7 @@ class Mpis:
         for mpi in self.chosen:
             prefix = self.prefixes[mpi]
             words = ["-O2", "-w", "-o", f"{self.scratch / mpi}", f"-Wl,-rpath,{prefix}/lib"]
-            words += [f"{HERE}/bench.c", f"{HERE}/cases.c"]
+            words += [f"{HERE}/bench.c", f"{HERE}/cases.c", f"{HERE}/files.c"]
             command = [f"{prefix}/bin/mpicc", *words]
             if mpi == "intel":  # its package has no headers, but its ABI is MPICH's
                 headers = f"-I{self.prefixes['mpich']}/include"

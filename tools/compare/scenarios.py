@@ -35,6 +35,7 @@ COLLECTIVES = """barrier allreduce:8,4K,256K,16M iallreduce:8 bcast:8,1M allgath
     reduce_scatter:256K alltoall:64,256K split"""
 CROWD = "barrier allreduce:8,256K bcast:1M alltoall:64 halo:8K"
 RMA = "put_get:8,256K fetch_add accumulate:8,256K fence:8,64K"
+FILES = "write_new:8,64,1K,16K,256K rewrite:64,4K,64K read:64,4K,64K"
 TCP = "pingpong:8,16K fresh:1M stream:8,256K halo:8K allreduce:8,16M"
 
 SCENARIOS = {
@@ -43,6 +44,7 @@ SCENARIOS = {
     "threads": Scenario("MPI_THREAD_MULTIPLE", cases("pingpong stream allreduce"), threads=True),
     "rma": Scenario("One-sided", cases(RMA)),
     "crowd": Scenario("8 ranks on 2 cores", cases(CROWD), ranks=8),
+    "io": Scenario("Files, interleaved blocks", cases(FILES), rounds=3),
     "tcp": Scenario("TCP", cases(TCP), tcp=True),
     "start2": Scenario("Starting 2 ranks", ["memory"]),
     "start32": Scenario("Starting 32 ranks", ["memory"], ranks=32, rounds=3),

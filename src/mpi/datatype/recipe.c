@@ -88,6 +88,12 @@ static struct datatype *original(struct datatype *type)
     return type->recipe || type->predefined ? type : type->parts[0].type;
 }
 
+MPI_Datatype mpi_datatype_hand_back(struct datatype *type)
+{
+    type = original(type);
+    return type->predefined ? mpi_datatype_handle(type) : new_handle(datatype_alias(type));
+}
+
 static const struct recipe *recipe_of(struct datatype *type)
 {
     static const struct recipe named = {.combiner = MPI_COMBINER_NAMED};
@@ -155,10 +161,8 @@ enum status mpi_type_get_contents_c(struct datatype *type, MPI_Count max_integer
         addresses[i] = *number++;
     for (int64_t i = 0; i < recipe->large_count; i++)
         large_counts[i] = *number++;
-    for (int64_t i = 0; i < recipe->type_count; i++) {
-        struct datatype *old = original(recipe->types[i]);
-        datatypes[i] = old->predefined ? mpi_datatype_handle(old) : new_handle(datatype_alias(old));
-    }
+    for (int64_t i = 0; i < recipe->type_count; i++)
+        datatypes[i] = mpi_datatype_hand_back(recipe->types[i]);
     return OK;
 }
 

@@ -48,5 +48,8 @@ static inline MPI_Datatype mpi_datatype_handle(const struct datatype *type)
 enum status mpi_datatype_publish(struct datatype *type, const struct arguments *arguments,
                                  MPI_Datatype *handle);
 
+/* For a type that the user once gave: a new handle to free, unless the type is predefined. */
+MPI_Datatype mpi_datatype_hand_back(struct datatype *type);
+
 /* Whether these arguments, which have no addresses or large counts, made this recipe. */
 bool recipe_matches(const struct recipe *recipe, const struct arguments *arguments);

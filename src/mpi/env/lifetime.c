@@ -6,6 +6,7 @@
 #include "coll/coll.h"
 #include "comm/attribute.h"
 #include "comm/errhandler.h"
+#include "io/pointer.h"
 #include "mpi/bodies.h"
 #include "mpi/comm/predefined.h"
 #include "mpi/datatype/predefined.h"
@@ -97,6 +98,7 @@ enum status mpi_finalize(void)
     enqueue_finalize();
     leaks_report();
     mpi_p2p_finalize();
+    pointers_finalize();
     comm_finalize();
     coll_finalize();
     profile_report();
