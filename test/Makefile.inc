@@ -31,6 +31,7 @@ include test/mpi/comm/Makefile.inc
 include test/mpi/tool/Makefile.inc
 include test/mpi/io/Makefile.inc
 include test/mpi/rma/Makefile.inc
+include test/mpich/Makefile.inc
 include test/survival/Makefile.inc
 include test/faults/Makefile.inc
 include test/tools/Makefile.inc

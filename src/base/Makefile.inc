@@ -1,5 +1,6 @@
 libbase_la_SOURCES += \
     src/base/clock.h src/base/compiler.h src/base/list.h src/base/trace.h \
+    src/base/callers.c src/base/callers.h \
     src/base/copy.c src/base/copy.h \
     src/base/format.c src/base/format.h \
     src/base/handle.c src/base/handle.h \

@@ -84,6 +84,8 @@ static enum status join(int rank)
 {
     TRY(client_connect());
     connected = true;
+    if (client_of_mpirun()) /* see launcher/abi.h; our children are jobs of their own */
+        unsetenv("PMI_FD");
     flush_each_line();
     char *known_as = client_text(rank, PMIX_HOSTNAME);
     snprintf(host, sizeof host, "%s", known_as ? known_as : "");

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/callers.h"
 
 struct keyval {
     enum handle_kind kind;
@@ -99,10 +100,10 @@ static enum status call_delete(const struct dressing *object, struct attribute *
     const struct keyval *keyval = attribute->keyval;
     if (!keyval->delete)
         return OK;
-    void *handle = (void *)object->handle;
+    uintptr_t handle = object->handle;
     attribute->leaving = true;
     runtime_unlock();
-    int code = keyval->delete (handle, key_of(keyval), attribute->value, keyval->state);
+    int code = callers.delete_attribute((any_function *)keyval->delete, handle, key_of(keyval), attribute->value, keyval->state);
     runtime_lock();
     attribute->leaving = false;
     return callback_status(code, "delete", keyval);
@@ -156,7 +157,8 @@ enum status attributes_delete(struct dressing *object)
 
 static enum status copy_one(const struct dressing *from, struct dressing *to, struct keyval *keyval)
 {
-    void *value, *handle = (void *)from->handle;
+    void *value;
+    uintptr_t handle = from->handle;
     if (!keyval->copy || !attribute_get(from, keyval, &value))
         return OK;
     int keep = 1;
@@ -164,7 +166,7 @@ static enum status copy_one(const struct dressing *from, struct dressing *to, st
         void *copy = NULL;
         keep = 0;
         runtime_unlock();
-        int code = keyval->copy(handle, key_of(keyval), keyval->state, value, &copy, &keep);
+        int code = callers.copy_attribute((any_function *)keyval->copy, handle, key_of(keyval), keyval->state, value, &copy, &keep);
         runtime_lock();
         TRY(callback_status(code, "copy", keyval));
         value = copy;

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "datatype/buffer.h"
 #include "datatype/kernel.h"
+#include "base/callers.h"
 
 #define PREDEFINED(op, commutes) \
     [OP_##op] = {.kind = OP_##op, .name = "MPI_" #op, .commutative = commutes, .predefined = true}
@@ -232,9 +233,9 @@ static void call_user(const struct op *op, const struct datatype *type, const vo
         char *from = offset_by(in, done * type->extent),
              *to = offset_by(inout, done * type->extent);
         if (op->function)
-            op->function(from, to, &(int){(int)piece}, &handle);
+            callers.reduce((any_function *)op->function, from, to, &(int){(int)piece}, handle);
         else
-            op->large_function(from, to, &(int64_t){piece}, &handle);
+            callers.reduce((any_function *)op->large_function, from, to, &(int64_t){piece}, handle);
     }
     runtime_lock();
 }

@@ -7,6 +7,7 @@ LAUNCHER_PARSERS = \
 
 bin_PROGRAMS += mpirun
 mpirun_SOURCES = $(LAUNCHER_PARSERS) src/launcher/main.c \
+    src/launcher/abi.c src/launcher/abi.h \
     src/launcher/agent.c src/launcher/agent.h \
     src/launcher/console.c src/launcher/console.h \
     src/launcher/control.c src/launcher/control.h \
@@ -25,6 +26,7 @@ mpirun_SOURCES = $(LAUNCHER_PARSERS) src/launcher/main.c \
     src/launcher/survival.c src/launcher/survival.h \
     src/launcher/tree.c src/launcher/tree.h \
     src/launcher/writer.c src/launcher/writer.h
+$(filter %/abi.o,$(mpirun_OBJECTS)): private AM_CPPFLAGS += -DTO_LIB="\"$(BIN_TO_LIB)\""
 mpirun_LDADD = libtopo.la libbase.la $(PMIX_LIBS) $(HWLOC_LIBS) $(EVENT_LIBS)
 
 INSTALL_HOOKS += install-mpiexec

@@ -129,6 +129,10 @@ static enum status make_plan(struct plan *plan, struct options *options)
     copy_environment(plan, options);
     TRY(describe_programs(plan, options));
     TRY(describe_launch(plan, options));
+    for (int i = 0; i < plan->program_count; i++) {
+        enum abi abi = options->requests[i].abi;
+        TRY(abi_select(plan, &plan->programs[i], abi ? abi : options->requests[0].abi));
+    }
     TRY(placement_make(plan, options));
     /* A rank outside the terminal's session would take keys even while we are in the background. */
     plan->forwards_input = !plan->first_is_local || plan->host_of[0] != 0 || isatty(STDIN_FILENO);

@@ -17,6 +17,7 @@ enum action {
     SETTING,
     FOLDER,
     BINDING,
+    ABI,
     HOSTS,
     HOST_FILE,
     PER_HOST,
@@ -57,6 +58,7 @@ static const struct option {
     {"wdir wd", FOLDER, 1, "-wdir FOLDER", "start in this folder"},
     {"bind-to", BINDING, 1, "--bind-to UNIT",
      "share (default), none, hwthread, core, l3cache, numa or package"},
+    {"abi", ABI, 1, "--abi NAME", "mpich for a binary of MPICH or Intel MPI; standard; none"},
     {"host hosts H", HOSTS, 1, "-H, --host A:4,B:4", "hosts, each with its slots"},
     {"hostfile machinefile f default-hostfile", HOST_FILE, 1, "--hostfile FILE",
      "the same, from a file"},
@@ -152,6 +154,16 @@ static enum status read_binding(const char *text, int *binding)
                 text);
 }
 
+static enum status read_abi(const char *text, enum abi *abi)
+{
+    static const char *const NAMES[ABIS] = {
+        [ABI_STANDARD] = "standard", [ABI_MPICH] = "mpich", [ABI_NONE] = "none"};
+    for (*abi = ABI_STANDARD; *abi < ABIS; ++*abi)
+        if (strcmp(NAMES[*abi], text) == 0)
+            return OK;
+    return fail(ERR_ARG, "\"%s\" is not mpich, standard or none", text);
+}
+
 /* Open MPI's [ppr:N:]UNIT[:MODIFIER]... Within a host ranks are always spread evenly, which is what
  * the smaller units and PE=N are used for. */
 static enum status read_mapping(struct options *options, const char *text)
@@ -231,6 +243,8 @@ static enum status apply(struct options *options, enum action action, const char
                       : fail(ERR_ARG, "the file has no name");
     case BINDING:
         return read_binding(value, &request->binding);
+    case ABI:
+        return read_abi(value, &request->abi);
     case HOSTS:
         return hostlist_parse(&request->hosts, value);
     case HOST_FILE:

@@ -5,11 +5,13 @@
 
 #include "launcher/hostlist.h"
 #include "launcher/plan.h"
+#include "launcher/abi.h"
 
 /* What stands before one program. Zero, or for the binding -1, where nothing was said. */
 struct request {
     int ranks;
     int binding;
+    enum abi abi;
     const char *folder;
     struct hostlist hosts;
     struct words settings, arguments;

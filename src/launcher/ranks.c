@@ -16,6 +16,7 @@
 #include "launcher/streams.h"
 #include "topo/binding.h"
 #include "topo/devices.h"
+#include "launcher/abi.h"
 
 enum { STARTS_PER_TURN = 16 }; /* between them, the loop answers mpirun and the ranks */
 
@@ -130,6 +131,7 @@ static enum status start_rank(int index)
         report_binding(rank, cpus);
 
     enum status status = server_admit(rank->number, &environment);
+    spawn.inherited = abi_prepare(&environment);
     spawn.environment = environment.at;
     spawn.cpus = cpus;
     if (status == OK)
@@ -287,6 +289,7 @@ enum status ranks_start(const struct plan *plan, int host, const char *folder,
         TRY(offer_trace_pipe());
     TRY(binding_load(&ranks.topology));
     TRY(server_start(plan, host, folder, ranks.topology, attend_server));
+    abi_listen(upward);
     watch_timer(&ranks.starter, start_some, NULL);
     watch_after(&ranks.starter, 0);
     return OK;

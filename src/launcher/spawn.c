@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+#include <fcntl.h>
 
 #include "base/memory.h"
 #include "launcher/loop.h"
@@ -38,6 +39,8 @@ static _Noreturn void become_rank(const struct spawn *spawn, pid_t daemon, const
         _exit(1);
     for (int number = 0; number < 3; number++)
         dup2(spawn->fds[number], number);
+    if (spawn->inherited >= 0)
+        fcntl(spawn->inherited, F_SETFD, 0);
     setrlimit(RLIMIT_NOFILE, &spawn->open_files);
     if (spawn->cpus)
         bind_to(spawn);

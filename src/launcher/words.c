@@ -51,6 +51,17 @@ void words_set(struct words *environment, char *setting)
     words_take(environment, setting);
 }
 
+void words_unset(struct words *environment, const char *name)
+{
+    for (int i = environment->count - 1; i >= 0; i--) {
+        char **setting = &environment->at[i];
+        if (starts_with(*setting, name) && (*setting)[strlen(name)] == '=') {
+            free(*setting);
+            memmove(setting, setting + 1, (environment->count-- - i) * sizeof *setting);
+        }
+    }
+}
+
 const char *words_get(const struct words *environment, const char *name)
 {
     for (int i = 0; i < environment->count; i++)

@@ -20,6 +20,7 @@ char *words_join(const struct words *words, const char *separator);
 
 /* Takes a setting "NAME=value", in place of any other for NAME. */
 void words_set(struct words *environment, char *setting);
+void words_unset(struct words *environment, const char *name);
 
 /* The value of NAME, or NULL. */
 const char *words_get(const struct words *environment, const char *name);

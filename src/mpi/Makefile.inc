@@ -1,6 +1,7 @@
 libplait_la_SOURCES += \
     src/mpi/arguments.c src/mpi/arguments.h \
     src/mpi/enqueue.c src/mpi/enqueue.h \
+    src/mpi/faces.c src/mpi/faces.h \
     src/mpi/handles.c src/mpi/handles.h \
     src/mpi/leaks.c src/mpi/leaks.h \
     src/mpi/raise.c src/mpi/raise.h \

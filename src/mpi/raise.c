@@ -6,6 +6,7 @@
 #include "boot/boot.h"
 #include "comm/errhandler.h"
 #include "mpi/arguments.h"
+#include "base/callers.h"
 
 /* Where an error goes. It outlives its communicator. */
 struct target {
@@ -58,9 +59,8 @@ static struct target take_target(enum handle_kind kind, const void *handle)
 static void deliver(struct target target, const char *call, const char *message, int code)
 {
     if (target.handler->function) {
-        void (*function)(void *, int *, ...) = (void *)target.handler->function;
         runtime_unlock();
-        function(&target.handle, &code);
+        callers.handle_error(target.handler->function, target.handler->kind, (uintptr_t)target.handle, code);
         runtime_lock();
     } else if (target.handler != &errhandler_return) {
         int class = code_class(code);

@@ -87,7 +87,8 @@ class Start(JobTest):
         masks = self.lines("-n", 2, "grep", "SigBlk", "/proc/self/status")
         self.assertEqual({int(line.split()[1], 16) for line in masks}, {0})
         self.assertEqual(self.lines("-n", 2, *shell("yes | head -n 1")), ["y", "y"])
-        self.assertEqual(set(self.lines("-n", 40, "ls", "/proc/self/fd")), set("0123"))
+        listing = "ls /proc/self/fd | grep -vx $PMI_FD"  # which is for MPICH to give itself away
+        self.assertEqual(set(self.lines("-n", 40, "sh", "-c", listing)), set("0123"))
 
     def test_a_script_runs_one_program_after_another(self):
         step = " ".join(WHOLE)
