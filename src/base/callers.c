@@ -14,8 +14,8 @@ static void handle_error(any_function *function, enum handle_kind kind, uintptr_
 static int copy_attribute(any_function *function, uintptr_t object, int key, void *state,
                           void *value, void *copy, int *keep)
 {
-    return ((int (*)(void *, int, void *, void *, void *, int *))function)((void *)object, key,
-                                                                           state, value, copy, keep);
+    return ((int (*)(void *, int, void *, void *, void *, int *))function)(
+        (void *)object, key, state, value, copy, keep);
 }
 
 static int delete_attribute(any_function *function, uintptr_t object, int key, void *value,
@@ -24,4 +24,9 @@ static int delete_attribute(any_function *function, uintptr_t object, int key, v
     return ((int (*)(void *, int, void *, void *))function)((void *)object, key, value, state);
 }
 
-struct callers callers = {reduce, handle_error, copy_attribute, delete_attribute};
+static int safety(int level)
+{
+    return level;
+}
+
+struct callers callers = {reduce, handle_error, copy_attribute, delete_attribute, safety};

@@ -1,5 +1,6 @@
-/* How the runtime calls the program's functions. They take the handles and codes of the ABI that the
- * program was built for, so a face with another ABI than the standard's puts its own callers here. */
+/* How the runtime calls the program's functions. They take the handles and codes of the ABI that
+ * the program was built for, so a face with another ABI than the standard's puts its own callers
+ * here. */
 #pragma once
 
 #include <stdint.h>
@@ -17,6 +18,7 @@ struct callers {
                           void *value, void *copy, int *keep);
     int (*delete_attribute)(any_function *function, uintptr_t object, int key, void *value,
                             void *state);
+    int (*safety)(int level); /* an MPI_T_cb_safety, as an event's callback is to get it */
 };
 
 extern INTERNAL struct callers callers;

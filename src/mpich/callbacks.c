@@ -29,9 +29,15 @@ static int delete_attribute(any_function *function, uintptr_t object, int key, v
         mpich_handle_out((void *)object), key, value, state));
 }
 
+static int safety(int level)
+{
+    return mpich_value_out(&mpich_safety_set, level);
+}
+
 __attribute__((constructor)) static void set_callers(void)
 {
-    plait_set_callers(&(struct callers){reduce, handle_error, copy_attribute, delete_attribute});
+    plait_set_callers(
+        &(struct callers){reduce, handle_error, copy_attribute, delete_attribute, safety});
 }
 
 /* MPI_COMM_DUP_FN and its like. */

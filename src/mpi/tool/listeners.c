@@ -1,5 +1,6 @@
 /* Registrations for events. Where the runtime's lock is in use, a callback runs under it: so events
  * stay in order, but the callback may call only MPI_T. Elsewhere it may call anything. */
+#include "base/callers.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "mpi/bodies.h"
@@ -54,7 +55,7 @@ static void report_dropped(struct listener *listener, MPI_T_cb_safety safety)
     MPI_Count count = listener->dropped;
     listener->dropped = 0;
     if (count && listener->on_dropped)
-        listener->on_dropped(count, listener->handle, SOURCE_CALLS, safety,
+        listener->on_dropped(count, listener->handle, SOURCE_CALLS, callers.safety(safety),
                              callback ? callback->user_data : NULL);
 }
 
@@ -74,7 +75,7 @@ static void sweep(MPI_T_cb_safety safety)
         watch_count_user(-1);
         report_dropped(listener, safety);
         if (listener->on_free)
-            listener->on_free(listener->handle, safety, listener->free_data);
+            listener->on_free(listener->handle, callers.safety(safety), listener->free_data);
     }
 }
 
@@ -92,7 +93,7 @@ static void deliver(struct listener *listener, const struct event *event, MPI_T_
         report_dropped(listener, safety);
     const struct callback *callback = choose(listener, safety);
     if (callback && !listener->freed)
-        callback->function((MPI_T_event_instance)event, listener->handle, safety,
+        callback->function((MPI_T_event_instance)event, listener->handle, callers.safety(safety),
                            callback->user_data);
     else
         listener->dropped++;
