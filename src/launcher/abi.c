@@ -103,7 +103,8 @@ int abi_prepare(struct words *environment)
         return -1;
     }
     words_set(environment, text_format("PMI_FD=%d", listener.theirs));
-    /* MPICH 5 would otherwise choose PMIx, and unless built with it, stop and blame the launcher. */
+    /* MPICH 5 would otherwise choose PMIx, and unless built with it, stop and blame the launcher.
+     */
     if (!words_get(environment, "MPIR_CVAR_PMI_VERSION"))
         words_add(environment, "MPIR_CVAR_PMI_VERSION=1");
     return listener.theirs;

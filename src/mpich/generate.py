@@ -27,7 +27,9 @@ from signatures import Parameter, Signature, read_functions  # noqa: E402
 
 BANNER = "/* Written by src/mpich/generate.py. */\n"
 
-HANDLE = re.compile(r"MPI_(Comm|Datatype|Errhandler|File|Group|Info|Message|Op|Request|Session|Win)")
+HANDLE = re.compile(
+    r"MPI_(Comm|Datatype|Errhandler|File|Group|Info|Message|Op|Request|Session|Win)"
+)
 OWN_CONVERTERS = {"MPI_File": "file", "MPI_Message": "message"}
 
 # The functions whose pointers to handles are inputs too.
@@ -173,7 +175,8 @@ def pass_handle(call: Call, function: Signature, given: Parameter, handle: str) 
         return pass_array(call, function, given, element)
     if not given.type.endswith("*"):
         return f"mpich_{kind}_in({name})"
-    is_input = UPDATES.fullmatch(function.name) and (kind == "message" or "recv" not in function.name)
+    only_written = "recv" in function.name and kind != "message"  # MPI_Imrecv's request
+    is_input = UPDATES.fullmatch(function.name) and not only_written
     start = f"{name} ? mpich_{kind}_in(*{name}) : NULL" if is_input else "NULL"
     call.before.append(f"{handle} {name}_was = {start}, {name}_ = {name}_was;")
     call.after.append(f"if ({name} && {name}_ != {name}_was) *{name} = mpich_{kind}_out({name}_);")
@@ -294,15 +297,13 @@ def write_constants() -> tuple[str, str]:
     names, sets = [], dict[str, list[str]]()
     into, back = dict[str, str](), []
     for row in rows:
-        name, theirs = row["name"], re.sub(r"^MPI[XR]?", "MPICH", row["name"])
+        name, theirs = row["name"], re.sub(r"^MPIX?", "MPICH", row["name"])
         names.append(f"    {theirs} = (int){row['value']},\n")
         if row["set"] == "handle":
             into.setdefault(row["value"], f"[MPICH_SLOT({theirs})] = {{{theirs}, {ours[name]}}}")
             back.append(f"[{ours[name]}] = {theirs}")
         elif row["set"] != "other":
             sets.setdefault(row["set"], []).append(f"{{{theirs}, {name}}}")
-    thrown = "MPICH_ERRORS_THROW_EXCEPTIONS"  # the C++ bindings throw what a call returns
-    into[thrown] = f"[MPICH_SLOT({thrown})] = {{{thrown}, {ours['MPI_ERRORS_RETURN']}}}"
 
     def table(declaration: str, entries: list[str]) -> str:
         return f"\n{declaration} = {{\n" + "".join(f"    {entry},\n" for entry in entries) + "};\n"

@@ -25,8 +25,8 @@ rank = MPI.COMM_WORLD.rank
 cells = numpy.arange(400 * 300).reshape(400, 300)
 with h5py.File("data.h5", "w", driver="mpio", comm=MPI.COMM_WORLD) as file:
     file.create_dataset("rows", cells.shape, "i8")[rank::4] = cells[rank::4]
-    columns = file.create_dataset("columns", cells.shape, "f8")
-    packed = file.create_dataset("packed", cells.shape, "i4", chunks=(64, 64), compression="gzip")
+    columns = file.create_dataset("columns", cells.shape, "i8")
+    packed = file.create_dataset("packed", cells.shape, "i8", chunks=(64, 64), compression="gzip")
     for data in columns, packed:
         with data.collective:
             data[:, rank * 75 : (rank + 1) * 75] = cells[:, rank * 75 : (rank + 1) * 75]

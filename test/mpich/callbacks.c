@@ -114,3 +114,36 @@ TEST(a_generalised_request_fills_its_status)
     CHECK_OK(MPI_Get_count(&status, MPI_INT, &count));
     CHECK(status.MPI_SOURCE == MPI_PROC_NULL && status.MPI_TAG == 41 && count == 3 && state == 0);
 }
+
+static void count_event(MPI_T_event_instance event, MPI_T_event_registration registration,
+                        MPI_T_cb_safety safety, void *count)
+{
+    (void)event, (void)registration;
+    CHECK(safety == MPI_T_CB_REQUIRE_NONE || safety == MPI_T_CB_REQUIRE_MPI_RESTRICTED);
+    ++*(int *)count;
+}
+
+/* With threads too, where the safety level is another. */
+TEST(an_event_is_described_and_bound_to_a_communicator)
+{
+    int provided, index, binding, elements = 2, count = 0;
+    MPI_Datatype types[3] = {[2] = MPI_CHAR};
+    MPI_Aint places[3];
+    MPI_Comm comm = MPI_COMM_SELF;
+    MPI_T_event_registration registration;
+    CHECK_OK(MPI_T_init_thread(MPI_THREAD_FUNNELED, &provided));
+    CHECK(provided >= MPI_THREAD_FUNNELED && provided <= MPI_THREAD_MULTIPLE);
+    CHECK_EQUAL(MPI_T_event_get_index("no such event", &index), MPI_T_ERR_INVALID_NAME);
+    CHECK_OK(MPI_T_event_get_index("comm_call_entered", &index));
+    CHECK_OK(MPI_T_event_get_info(index, NULL, NULL, NULL, types, places, &elements, NULL, NULL,
+                                  NULL, NULL, &binding));
+    CHECK(binding == MPI_T_BIND_MPI_COMM && types[1] == MPI_COUNT && types[2] == MPI_CHAR);
+    CHECK_OK(MPI_T_event_handle_alloc(index, &comm, MPI_INFO_NULL, &registration));
+    CHECK_OK(MPI_T_event_register_callback(registration, MPI_T_CB_REQUIRE_THREAD_SAFE,
+                                           MPI_INFO_NULL, &count, count_event));
+    CHECK_OK(MPI_Barrier(MPI_COMM_SELF));
+    CHECK_OK(MPI_Barrier(MPI_COMM_WORLD));
+    CHECK_OK(MPI_T_event_handle_free(registration, NULL, NULL));
+    CHECK_EQUAL(count, 1);
+    CHECK_OK(MPI_T_finalize());
+}
