@@ -57,6 +57,7 @@ include src/pml/Makefile.inc
 include src/coll/Makefile.inc
 include src/coll/direct/Makefile.inc
 include src/coll/cuda/Makefile.inc
+include src/meet/Makefile.inc
 include src/profile/Makefile.inc
 include src/comm/Makefile.inc
 include src/io/Makefile.inc

@@ -3,6 +3,7 @@ libbase_la_SOURCES += \
     src/base/callers.c src/base/callers.h \
     src/base/copy.c src/base/copy.h \
     src/base/format.c src/base/format.h \
+    src/base/exits.c src/base/exits.h \
     src/base/handle.c src/base/handle.h \
     src/base/lock.c src/base/lock.h \
     src/base/log.c src/base/log.h \

@@ -61,6 +61,26 @@ void lock_acquire_mutex(void)
         end_bias();
 }
 
+bool lock_acquire_within(int64_t nanoseconds)
+{
+    int64_t end = clock_now() + nanoseconds;
+    atomic_fetch_add(&lock_contenders, 1);
+    bool taken;
+    while (!(taken = pthread_mutex_trylock(&mutex) == 0) && clock_now() < end)
+        usleep(100);
+    atomic_fetch_sub(&lock_contenders, 1);
+    if (!taken || atomic_load(&lock_bias.holder) == lock_self()) {
+        if (taken)
+            pthread_mutex_unlock(&mutex);
+        return false;
+    }
+    if (atomic_load(&lock_bias.owner) == lock_self())
+        atomic_store(&lock_bias.owner, NULL);
+    else if (atomic_load(&lock_bias.owner))
+        end_bias();
+    return true;
+}
+
 void lock_release_mutex(void)
 {
     pthread_mutex_unlock(&mutex);

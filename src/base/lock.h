@@ -49,6 +49,9 @@ static inline void lock_release(void)
         lock_release_mutex();
 }
 
+/* False if it stays taken for so many nanoseconds. */
+bool lock_acquire_within(int64_t nanoseconds);
+
 static inline bool lock_is_wanted(void)
 {
     return atomic_load_explicit(&lock_contenders, memory_order_relaxed);

@@ -15,6 +15,11 @@ void log_identify(int rank, const char *host)
     snprintf(prefix, sizeof prefix, "plait: rank %d (%.64s): ", rank, host);
 }
 
+void log_identify_process(const char *host)
+{
+    snprintf(prefix, sizeof prefix, "plait: process %d (%.64s): ", getpid(), host);
+}
+
 static void write_line(enum log_level level, const char *format, va_list arguments)
 {
     if (!log_enabled(level))

@@ -11,6 +11,7 @@ enum log_level { LOG_WARN, LOG_INFO, LOG_TRACE };
 
 /* From now on lines start "plait: rank 3 (host): " instead of "plait: ". */
 void log_identify(int rank, const char *host);
+void log_identify_process(const char *host); /* for one that has no rank */
 
 void log_warn(const char *format, ...) COLD PRINTF(1, 2);
 void log_info(const char *format, ...) COLD PRINTF(1, 2);

@@ -11,8 +11,9 @@
 #include "base/tuning.h"
 
 struct params params;
+enum status (*params_translate)(void);
 
-enum scope { RANK, JOB };
+enum scope { RANK, JOB, OWN_JOB };
 
 static const struct row {
     enum param_type type;
@@ -202,7 +203,7 @@ bool params_entry(size_t index, struct param_entry *entry)
                                   row->fallback,
                                   row->choices,
                                   row->help,
-                                  .shared = row->scope == JOB,
+                                  .shared = row->scope != RANK,
                                   .type = row->type,
                                   .number = number_of(row)};
     const char *file = strrchr(row->file, '/') + 1;
@@ -216,7 +217,7 @@ bool params_entry(size_t index, struct param_entry *entry)
     return true;
 }
 
-char *params_shared(void)
+char *params_shared(bool with_strangers)
 {
     char *text;
     size_t length;
@@ -224,7 +225,7 @@ char *params_shared(void)
     if (!out)
         die("out of memory: cannot list the parameters");
     for (const struct row *row = table; row < table + COUNT_OF(table); row++) {
-        if (row->scope != JOB)
+        if (row->scope == RANK || (row->scope == OWN_JOB && with_strangers))
             continue;
         fprintf(out, "%s=", row->name);
         print_value(out, row);

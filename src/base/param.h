@@ -4,7 +4,8 @@
  *     PARAM(type, field, NAME, default, scope, choices, help)
  *
  * A `choice` holds the index of its word in `choices`, which are separated by '|'. A size takes a
- * suffix K, M or G. Scope JOB means that all ranks must have the same value; start-up checks it. */
+ * suffix K, M or G. Scope JOB means that all ranks must have the same value; start-up checks it.
+ * OWN_JOB is the same, but processes that meet while running may differ. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,6 +37,9 @@ enum { DEADLOCK_ENDS, DEADLOCK_IS_REPORTED };
  * file, or else its default. After a failure, too, each has a value. */
 enum status params_load(void);
 
+/* If set, params_load calls it, to take up another library's variables. */
+extern INTERNAL enum status (*params_translate)(void);
+
 /* Sets one by its whole name, such as "PLAIT_DEBUG". */
 enum status params_set(const char *name, const char *text);
 
@@ -63,7 +67,7 @@ struct param_entry {
 bool params_entry(size_t index, struct param_entry *entry);
 
 /* The values of the JOB parameters, a line "NAME=value" each. The caller frees the text. */
-char *params_shared(void);
+char *params_shared(bool with_strangers);
 
 /* Reads a number of bytes such as "4096", "64K", "1.5M" or "2GiB". */
 bool parse_size(const char *text, int64_t *bytes);

@@ -16,7 +16,8 @@ static const char *const NAMES[] = {
 #include "base/params/all.def"
 #undef PARAM
     /* Those that mpirun sets, and those of mpicc and of the scripts in tools/. */
-    "RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE", "CC", "CXX", "BUILD", "TEST_HOSTS"};
+    "RANK",        "SIZE",         "LOCAL_RANK", "LOCAL_SIZE", "PARENT_PORT", "SPAWN_AGENT",
+    "SPAWN_HOSTS", "SPAWN_MPIRUN", "CC",         "CXX",        "BUILD",       "TEST_HOSTS"};
 
 /* How many letters must be put in, left out or changed. Words that are left out of a name, as in
  * TIMEOUT for NET_TIMEOUT, count as one. */

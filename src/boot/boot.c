@@ -15,20 +15,19 @@
 #include "boot/losses.h"
 #include "record/crash.h"
 
-static const char SECRET_KEY[] = "boot.secret", RECORD_KEY[] = "plait.record";
+static const char SECRET_KEY[] = "boot.secret";
 
 struct job job;
 
 static bool connected;
 static char host[256], name[PMIX_MAX_NSLEN + 1];
 
-/* All that a rank puts travels as one record, so that a peer costs one request to the launcher and
- * a missing key is known to be missing. An entry is its key, a NUL, a size_t, and that many bytes.
- */
-static struct record {
-    char *entries;
-    size_t bytes;
-} own;
+static struct dossier own;
+static struct dossier *kept; /* by rank, once the launcher can no longer be asked */
+
+/* The launcher may remember what was published before an earlier boot_finalize. */
+static int generation;
+static char record_key[32];
 
 static void identify(int rank)
 {
@@ -97,6 +96,7 @@ static enum status join(int rank)
     job.size = client_number(WHOLE_JOB, PMIX_JOB_SIZE, 0);
     job.universe_size = client_number(WHOLE_JOB, PMIX_UNIV_SIZE, job.size);
     job.app = client_number(rank, PMIX_APPNUM, 0);
+    job.foreign_launcher = !client_of_mpirun();
     job.survives = client_of_mpirun() && client_number(WHOLE_JOB, SURVIVAL_FACT, 0);
     if (job.survives)
         TRY(client_listen(losses_announced));
@@ -110,66 +110,65 @@ enum status boot_init(void)
 {
     die_through(boot_abort);
     job.name = name;
+    snprintf(record_key, sizeof record_key, "plait.record.%d", generation++);
     int rank = claim_rank();
     return rank < 0 ? start_alone() : join(rank);
 }
 
-void boot_finalize(void)
+void boot_init_without_job(void)
 {
-    hosts_finalize();
-    free(own.entries);
-    own = (struct record){0};
-    if (connected)
-        client_disconnect();
-    connected = false;
+    if (job.host)
+        return;
+    gethostname(host, sizeof host - 1);
+    job.host = host;
+    job.rank = MAX(claim_rank(), 0);
+    log_identify_process(host);
 }
 
-static void append(const void *data, size_t bytes)
+static void keep_addresses(void)
 {
-    own.entries = memory_resize(own.entries, 1, own.bytes + bytes);
-    if (bytes)
-        memcpy(own.entries + own.bytes, data, bytes);
-    own.bytes += bytes;
+    kept = memory_new(job.size, sizeof *kept);
+    for (int rank = 0; rank < job.size; rank++) {
+        boot_host_leader(rank);
+        if (rank != job.rank) /* a rank that was lost has none */
+            (void)client_record(rank, record_key, &kept[rank].entries, &kept[rank].bytes);
+    }
+}
+
+void boot_finalize(void)
+{
+    if (strangers_are_welcome()) {
+        keep_addresses();
+    } else {
+        hosts_finalize();
+        free(own.entries);
+        own = (struct dossier){0};
+    }
+    if (connected)
+        client_disconnect();
+    connected = job.is_running = false;
 }
 
 enum status boot_put(const char *key, const void *data, size_t bytes)
 {
-    append(key, strlen(key) + 1);
-    append(&bytes, sizeof bytes);
-    append(data, bytes);
+    dossier_put(&own, key, data, bytes);
     return OK;
-}
-
-static bool find(struct record record, const char *key, void **data, size_t *bytes)
-{
-    for (size_t at = 0; at < record.bytes;) {
-        const char *entry = record.entries + at;
-        size_t size;
-        at += strnlen(entry, record.bytes - at) + 1 + sizeof size;
-        if (at > record.bytes)
-            return false;
-        memcpy(&size, record.entries + at - sizeof size, sizeof size);
-        if (size > record.bytes - at)
-            return false;
-        if (strcmp(entry, key) == 0) {
-            *data = memory_clone(record.entries + at, size);
-            *bytes = size;
-            return true;
-        }
-        at += size;
-    }
-    return false;
 }
 
 enum status boot_get(int peer, const char *key, void **data, size_t *bytes)
 {
-    struct record record = own;
-    if (peer != job.rank)
-        TRY(client_record(peer, RECORD_KEY, &record.entries, &record.bytes));
-    bool found = find(record, key, data, bytes);
-    if (peer != job.rank)
-        free(record.entries);
-    return found ? OK : fail(ERR_OTHER, "rank %d did not publish \"%s\"", peer, key);
+    struct dossier dossier = own, fetched = {0};
+    if (boot_is_stranger(peer)) {
+        dossier = stranger_dossier(peer);
+    } else if (peer != job.rank) {
+        TRY(kept ? OK : client_record(peer, record_key, &fetched.entries, &fetched.bytes));
+        dossier = kept ? kept[peer] : fetched;
+    }
+    const void *found = dossier_find(dossier, key, bytes);
+    if (found)
+        *data = memory_clone(found, *bytes);
+    free(fetched.entries);
+    return found ? OK : fail(ERR_OTHER, "%s did not publish \"%s\"", boot_peer_name(peer), key);
 }
 
 enum status boot_exchange(void)
@@ -179,13 +178,15 @@ enum status boot_exchange(void)
         return fail(ERR_OTHER, "cannot draw the job's secret: getrandom: %m");
     TRY(boot_put(SECRET_KEY, drawn, job.rank == 0 ? sizeof drawn : 0));
     if (job.size > 1)
-        TRY(client_exchange(RECORD_KEY, own.entries, own.bytes));
+        TRY(client_exchange(record_key, own.entries, own.bytes));
 
     void *secret;
     size_t bytes;
     TRY(boot_get(0, SECRET_KEY, &secret, &bytes));
     memcpy(job.secret, secret, MIN(bytes, sizeof job.secret));
     free(secret);
+    memcpy(&job.key, job.secret + sizeof job.secret - sizeof job.key, sizeof job.key);
+    job.is_running = true;
     return OK;
 }
 

@@ -1,12 +1,14 @@
 /* Who this process is, who its peers are, and the exchange of their addresses. A peer is named by
- * its rank in the job. Without a launcher, the process is a job of one rank. */
+ * its rank in the job, unless it is one of strangers.h. Without a launcher, the process is a job of
+ * one rank. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/status.h"
+#include "boot/strangers.h"
 
-enum { JOB_SECRET_BYTES = 16 };
+enum { JOB_SECRET_BYTES = 24 };
 
 extern INTERNAL struct job {
     int rank, size;
@@ -19,13 +21,23 @@ extern INTERNAL struct job {
     /* Unique to the job. When the job ends, however it ends, mpirun removes each file in /dev/shm
      * whose name starts with this. */
     const char *name;
+    /* Random too, but others may learn it. 0 before boot_exchange. */
+    uint64_t key;
+    bool is_running; /* from boot_exchange to boot_finalize */
+    bool foreign_launcher;
+
     /* Random, the same in all ranks and known to nobody else. Set by boot_exchange. */
     unsigned char secret[JOB_SECRET_BYTES];
 } job;
 
 /* Fills `job`, and makes log lines and die() name this rank. */
 enum status boot_init(void);
+/* boot_init may follow again. If strangers are welcome, the ranks' addresses and hosts stay known.
+ */
 void boot_finalize(void);
+
+/* Unless there has been a job, fills only job.host and job.rank, which a later one keeps. */
+void boot_init_without_job(void);
 
 /* Publishes `data`; peers can get it once they and we have passed boot_exchange, which is called
  * once, after every put. */
@@ -35,12 +47,13 @@ enum status boot_exchange(void);
 /* The caller frees `*data`. Fails at once if `peer` did not publish `key`. */
 enum status boot_get(int peer, const char *key, void **data, size_t *bytes);
 
-/* The place of `peer` in job.local_peers, or -1 if it is on another host. */
+/* The place of `peer` in job.local_peers, or -1 if it is on another host or a stranger. */
 int boot_local_rank(int peer);
 
-/* The lowest rank on the host of `peer`: equal for two peers just when they share a host. */
+/* The first peer on the host of `peer`: equal for two peers just when they share a host. */
 int boot_host_leader(int peer);
 const char *boot_host_name(int peer);
+bool boot_shares_host(int peer);
 
 /* Says that no other rank's start-up waits for this one, so that from now on it may be lost. */
 void boot_ready(void);

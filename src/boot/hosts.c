@@ -89,6 +89,8 @@ static const struct host *remote_host(int peer)
 
 int boot_local_rank(int peer)
 {
+    if (peer >= job.size)
+        return -1;
     if (job.local_size == job.size)
         return peer;
     const int *found = bsearch(&peer, job.local_peers, job.local_size, sizeof peer, compare_ranks);
@@ -97,10 +99,23 @@ int boot_local_rank(int peer)
 
 int boot_host_leader(int peer)
 {
+    if (boot_is_stranger(peer))
+        peer = stranger_host_leader(peer);
+    if (peer >= job.size)
+        return peer;
     return boot_local_rank(peer) >= 0 ? job.local_peers[0] : remote_host(peer)->leader;
 }
 
 const char *boot_host_name(int peer)
 {
-    return boot_local_rank(peer) >= 0 ? job.host : remote_host(peer)->name;
+    if (boot_is_stranger(peer))
+        return stranger_passport(peer)->host;
+    return peer == job.rank || boot_local_rank(peer) >= 0 ? job.host : remote_host(peer)->name;
+}
+
+bool boot_shares_host(int peer)
+{
+    if (boot_is_stranger(peer))
+        return stranger_host_leader(peer) == job.rank;
+    return peer == job.rank || boot_local_rank(peer) >= 0;
 }

@@ -10,6 +10,7 @@
 struct loss {
     struct list link;
     int peer;
+    bool parted;
     char *cause; /* NULL: mpirun has printed it */
 };
 
@@ -20,34 +21,43 @@ static struct list waiting = LIST_INIT(waiting);
 static int announced;
 static void (*on_news)(void);
 
-static void add(int peer, char *cause)
+static void add(int peer, char *cause, bool parted)
 {
     struct loss *loss = memory_new(1, sizeof *loss);
     loss->peer = peer;
     loss->cause = cause;
+    loss->parted = parted;
     list_append(&waiting, &loss->link);
     atomic_store(&losses_are_waiting, true);
     if (on_news)
         on_news();
 }
 
+static void add_stranger(int peer, const char *cause, bool parted)
+{
+    pthread_mutex_lock(&lock);
+    add(peer, text_clone(cause), parted);
+    pthread_mutex_unlock(&lock);
+}
+
 void losses_report(int peer, const char *cause)
 {
-    if (peer < job.size) {
-        if (!job.survives || !client_accuse(peer, cause))
-            die("%s", cause);
-        return;
-    }
-    pthread_mutex_lock(&lock);
-    add(peer, text_clone(cause));
-    pthread_mutex_unlock(&lock);
+    if (boot_is_stranger(peer) || (strangers_are_welcome() && !job.is_running))
+        add_stranger(peer, cause, false);
+    else if (!job.survives || !client_accuse(peer, cause))
+        die("%s", cause);
+}
+
+void losses_report_parting(int peer, const char *cause)
+{
+    add_stranger(peer, cause, true);
 }
 
 void losses_announced(const int *ranks, int count)
 {
     pthread_mutex_lock(&lock);
     for (; announced < count; announced++)
-        add(ranks[announced], NULL);
+        add(ranks[announced], NULL, false);
     pthread_mutex_unlock(&lock);
 }
 
@@ -58,7 +68,7 @@ void losses_on_news(void (*wake)(void))
     pthread_mutex_unlock(&lock);
 }
 
-bool losses_take(int *peer, char **cause)
+bool losses_take(int *peer, char **cause, bool *parted)
 {
     pthread_mutex_lock(&lock);
     struct list *first = list_empty(&waiting) ? NULL : list_pop(&waiting);
@@ -68,6 +78,7 @@ bool losses_take(int *peer, char **cause)
         return false;
     struct loss *loss = CONTAINER_OF(first, struct loss, link);
     *peer = loss->peer;
+    *parted = loss->parted;
     *cause = loss->cause ? loss->cause
                          : text_format("rank %d (%s) has failed", *peer, boot_host_name(*peer));
     free(loss);

@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
     src/btl/links.c src/btl/links.h \
     src/btl/shm/bell.h \
     src/btl/shm/distance.c src/btl/shm/distance.h \
+    src/btl/shm/pair.c src/btl/shm/pair.h \
     src/btl/shm/handover.c src/btl/shm/handover.h \
     src/btl/shm/remote.c src/btl/shm/remote.h \
     src/btl/shm/ring.h \

@@ -1,14 +1,19 @@
 #include "btl/links.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "boot/boot.h"
 #include "btl/choice.h"
+#include "btl/ofi/ofi.h"
+#include "btl/shm/pair.h"
 
 /* Best first. */
-static const struct btl *const transports[] = {&btl_self, &btl_shm, &btl_ofi};
-static bool in_use[COUNT_OF(transports)];
+enum { SELF, SHM, PAIR, OFI };
+static const struct btl *const transports[] = {&btl_self, &btl_shm, &btl_pair, &btl_ofi};
+static bool in_use[COUNT_OF(transports)], for_job[COUNT_OF(transports)];
+static btl_deliver *deliver;
 
 bool links_have_others, links_have_network;
 
@@ -17,21 +22,39 @@ bool links_have_others, links_have_network;
          at_++)                                                                                    \
         if (btl = *at_, in_use[at_ - transports])
 
-enum status links_open(btl_deliver *deliver)
+static void take_into_use(int transport)
 {
+    in_use[transport] = true;
+    links_have_network |= transport == OFI;
+    links_have_others |= transport == OFI || transport == PAIR;
+}
+
+enum status links_init(btl_deliver *handler)
+{
+    deliver = handler;
     TRY(btl_choice_check());
-    for (size_t i = 0; i < COUNT_OF(transports); i++) {
-        TRY(transports[i]->open(deliver, &in_use[i]));
-        links_have_network |= in_use[i] && transports[i] == &btl_ofi;
-    }
-    links_have_others = links_have_network;
+    return btl_self.open(deliver, &in_use[SELF]);
+}
+
+static enum status open_for_job(int transport)
+{
+    for_job[transport] = false;
+    TRY(transports[transport]->open(deliver, &for_job[transport]));
+    if (for_job[transport])
+        take_into_use(transport);
     return OK;
+}
+
+enum status links_open(void)
+{
+    TRY(open_for_job(SHM));
+    return open_for_job(OFI);
 }
 
 enum status links_start(void)
 {
-    FOR_EACH_IN_USE (btl)
-        TRY(btl->start ? btl->start() : OK);
+    for (size_t i = 0; i < COUNT_OF(transports); i++)
+        TRY(for_job[i] ? transports[i]->start() : OK);
     return OK;
 }
 
@@ -39,17 +62,54 @@ void links_close(void)
 {
     FOR_EACH_IN_USE (btl)
         btl->close();
+    memset(in_use, 0, sizeof in_use);
+    links_have_others = links_have_network = false;
+}
+
+enum status links_welcome_strangers(void)
+{
+    bool opened = false;
+    TRY(btl_pair.open(deliver, &opened));
+    if (opened)
+        take_into_use(PAIR);
+    return in_use[OFI] ? ofi_welcome_strangers(deliver) : OK;
+}
+
+enum status links_prepare(int stranger, bool *published)
+{
+    if (pair_check(stranger) == OK)
+        return OK;
+    if (!btl_allowed("ofi"))
+        return fail(ERR_OTHER, "no transport reaches %s: %s, and PLAIT_BTL allows only %s",
+                    boot_peer_name(stranger), status_message(), params.btl);
+    TRY(ofi_welcome_strangers(deliver));
+    take_into_use(OFI);
+    *published = true;
+    return OK;
+}
+
+void links_stop_network(void)
+{
+    if (in_use[OFI])
+        ofi_stop_thread();
+    in_use[OFI] = false;
+}
+
+static bool may_serve(const struct btl *btl, int peer)
+{
+    return btl != (boot_is_stranger(peer) ? &btl_shm : &btl_pair);
 }
 
 enum status links_connect(int peer, struct link **link)
 {
     char reasons[1536] = "";
     FOR_EACH_IN_USE (btl) {
+        if (!may_serve(btl, peer))
+            continue;
         if (btl->connect(peer, link) == OK) {
             links_have_others |= btl != &btl_shm;
             if (log_enabled(LOG_INFO))
-                log_info("rank %d (%s) is reached by %s", peer, boot_host_name(peer),
-                         (*link)->name);
+                log_info("%s is reached by %s", boot_peer_name(peer), (*link)->name);
             return OK;
         }
         size_t used = strlen(reasons);
@@ -57,8 +117,8 @@ enum status links_connect(int peer, struct link **link)
             snprintf(reasons + used, sizeof reasons - used, "\n  %s: %s", btl->name,
                      status_message());
     }
-    return fail(ERR_OTHER, "no transport reaches rank %d (%s).%s%s%s", peer, boot_host_name(peer),
-                reasons, *params.btl ? "\n  --btl or PLAIT_BTL allows only: " : "", params.btl);
+    return fail(ERR_OTHER, "no transport reaches %s.%s%s%s", boot_peer_name(peer), reasons,
+                *params.btl ? "\n  --btl or PLAIT_BTL allows only: " : "", params.btl);
 }
 
 bool links_poll_others(void)

@@ -30,6 +30,7 @@ static void self_close(void)
     LIST_FOR_EACH (link, &queue)
         free(CONTAINER_OF(link, struct queued, link));
     list_init(&queue);
+    queued_bytes = 0;
 }
 
 static enum status self_connect(int peer, struct link **link)

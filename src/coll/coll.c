@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "boot/strangers.h"
 #include "coll/check.h"
 #include "coll/direct/direct.h"
 #include "coll/executor.h"
@@ -47,6 +48,7 @@ static const char DIRECT[] = "direct";
 
 static struct list states = LIST_INIT(states);
 static struct pool state_pool = {.size = sizeof(struct coll_state)};
+static bool running;
 static char *announced; /* the lines so far */
 
 static void destroy_state(struct coll_state *state)
@@ -72,7 +74,8 @@ static __attribute__((noinline)) struct coll_state *new_state(struct team *team)
 {
     struct coll_state *state = pool_take(&state_pool);
     *state = (struct coll_state){.shape = shape_of(team), .team = team};
-    state->may_join = team->size > 1 && shape_on_one_host(state->shape) && pml_uses_shared_memory();
+    state->may_join = team->size > 1 && shape_on_one_host(state->shape) &&
+                      pml_uses_shared_memory() && !roster_has_strangers(team->members);
     if (team_is_inter(team)) {
         state->own_group = memory_new(1, sizeof *team);
         team_init(state->own_group, team->context, team->rank, team->members, NULL, NULL);
@@ -88,11 +91,11 @@ static struct coll_state *state_of(struct team *team)
     return likely(team->coll) ? team->coll : new_state(team);
 }
 
-bool coll_has_begun(uint64_t context, uint64_t number)
+bool coll_has_begun(uint64_t context, int rank, uint64_t number)
 {
     for (struct list *link = states.previous; link != &states; link = link->previous) {
         struct coll_state *state = CONTAINER_OF(link, struct coll_state, link);
-        if (state->team->context == context) {
+        if (state->team->context == context && state->team->rank == rank) {
             list_remove(link); /* the next question is likely about the same team */
             list_append(&states, link);
             return number < state->calls[SERIES_BLOCKING];
@@ -174,9 +177,9 @@ static inline enum status request_on_host(const struct coll_call *call, enum ser
                                   .own_group = state->own_group ? state->own_group : call->team,
                                   .ticket = ticket_of(account ? account : &none, series, number),
                                   .account = account ? account : &none,
-                                  .role = series < SERIES_CHECK ? WATCH_RUN
-                                          : account             ? WATCH_PRELUDE
-                                                                : WATCH_SILENT,
+                                  .role = !account                ? WATCH_SILENT
+                                          : series < SERIES_CHECK ? WATCH_RUN
+                                                                  : WATCH_PRELUDE,
                                   .executor = host_executor_name(call, series)};
     return host_request(&host_call, !started, request);
 }
@@ -403,13 +406,19 @@ static enum status check_algorithm_name(const char *name)
 
 enum status coll_init(void)
 {
+    if (running)
+        return OK;
     TRY(check_algorithm_name(params.coll_algorithm));
+    running = true;
     run_init();
     return device_executor ? device_executor->init() : OK;
 }
 
 void coll_finalize(void)
 {
+    if (strangers_are_welcome())
+        return;
+    running = false;
     if (device_executor)
         device_executor->finalize();
     host_forget(NULL);

@@ -67,7 +67,8 @@ static inline void coll_finish_average(const struct coll_call *call, const struc
         op_divide(output, call->team->partners->size);
 }
 
-/* After pml_init, and before pml_finalize. */
+/* After pml_init, and before pml_finalize. Once strangers are welcome, collectives stay in service.
+ */
 enum status coll_init(void);
 void coll_finalize(void);
 

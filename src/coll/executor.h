@@ -30,9 +30,9 @@ struct executor {
 extern INTERNAL const struct executor *device_executor;
 extern INTERNAL int executor_questions;
 
-/* Whether this process has begun that blocking call on the team with this context. False if there
- * is no such team. May be called from the handler of a notice. */
-bool coll_has_begun(uint64_t context, uint64_t number);
+/* Whether this rank, of this process, has begun that blocking call on the team with this context.
+ * False if there is no such team. May be called from the handler of a notice. */
+bool coll_has_begun(uint64_t context, int rank, uint64_t number);
 
 /* NULL unless that rank is of this process, and its team is alive and has had a collective. */
 struct team *coll_find_team(uint64_t context, int rank);

@@ -41,7 +41,7 @@ static void move_to_end(struct list *head, struct list *link)
 
 static struct placement *placement_of(const struct team *team)
 {
-    if (job.local_size == job.size || team_is_inter(team))
+    if ((job.local_size == job.size && !stranger_count) || team_is_inter(team))
         return NULL;
     int *labels = memory_new(team->size, sizeof *labels);
     for (int rank = 0; rank < team->size; rank++)

@@ -1,7 +1,9 @@
 #include "comm/agree.h"
 
-#include "pml/pml.h"
+#include "base/memory.h"
+#include "boot/boot.h"
 #include "datatype/op.h"
+#include "pml/pml.h"
 
 enum status agree_broadcast(struct team *team, int root, void *data, size_t bytes)
 {
@@ -65,11 +67,35 @@ enum status agree_swap(struct team *team, int rank, int tag, struct buffer give,
     return sent;
 }
 
-/* 64-bit FNV-1a, folded. */
-int agree_tag(const char *name)
+/* FNV-1a. */
+uint64_t agree_hash(const char *name)
 {
     uint64_t hash = 0xcbf29ce484222325;
     for (; *name; name++)
         hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
-    return (int)((hash ^ hash >> 32) & INT32_MAX);
+    return hash;
+}
+
+static void free_team(struct team *team)
+{
+    free(team);
+}
+
+struct team *agree_team(struct roster *members, int rank, const char *name)
+{
+    uint64_t context = agree_hash(name);
+    for (int i = 0; i < members->size; i++)
+        context = context_mix(context, boot_peer_key(roster_peer(members, i)));
+    struct team *team = memory_new(1, sizeof *team);
+    team_init(team, context, rank, members, NULL, free_team);
+    return team;
+}
+
+enum status agree_by_name(struct roster *members, int rank, const char *name, uint64_t *context)
+{
+    struct team *team = agree_team(members, rank, name);
+    struct roster all = {.size = members->size, .stride = 1};
+    enum status status = agree_on_context(team, &all, rank, 0, context);
+    team_release(team);
+    return status;
 }

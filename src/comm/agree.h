@@ -28,5 +28,12 @@ enum status agree_on_context(struct team *team, const struct roster *ranks, int 
 /* Swaps data with one rank of `team`, out of sight of the user's receives. */
 enum status agree_swap(struct team *team, int rank, int tag, struct buffer give, struct buffer get);
 
-/* A tag for a name. Two names get the same one with odds of 1 in 2^31. */
-int agree_tag(const char *name);
+/* 64 bits for a name. */
+uint64_t agree_hash(const char *name);
+
+/* A team for these members, found without a word: its context follows from who they are and from
+ * the name. So it serves only to agree on a real one. The caller releases it. */
+struct team *agree_team(struct roster *members, int rank, const char *name);
+
+/* Draws a context for those who make this call with the same members and name. */
+enum status agree_by_name(struct roster *members, int rank, const char *name, uint64_t *context);

@@ -5,6 +5,7 @@
 #include "comm/attribute.h"
 #include "comm/consensus.h"
 #include "comm/errhandler.h"
+#include "comm/names.h"
 #include "comm/topology.h"
 #include "pml/buffered.h"
 
@@ -125,6 +126,7 @@ enum status comm_init(void)
 void comm_finalize(void)
 {
     consensus_finalize();
+    names_withdraw();
     team_release(&comm_world->team);
     team_release(&comm_self->team);
     comm_world = NULL;

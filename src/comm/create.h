@@ -37,6 +37,7 @@ struct bridge {
     enum status status;
     struct team *team;
     int rank, tag;
+    enum { FIRST_BY_LOT, FIRST_HERE, FIRST_THERE } first; /* which group leads comm->whole */
 };
 
 /* Makes an intercommunicator. Only the leader's `bridge` is read. */

@@ -39,18 +39,11 @@ enum status comm_create(struct comm *parent, const struct group *group, struct c
     return OK;
 }
 
-/* `ranks` says where the members are in `team`. */
-static enum status create_over(struct team *team, const struct roster *ranks, int tag,
-                               const struct group *group, struct errhandler *errhandler,
-                               struct comm **result)
+static enum status conclude(const struct group *group, uint64_t context,
+                            struct errhandler *errhandler, struct comm **result)
 {
-    if (group->rank == RANK_UNDEFINED) {
-        *result = NULL;
-        return OK;
-    }
-    uint64_t context;
-    TRY(agree_on_context(team, ranks, group->rank, tag, &context));
-    *result = comm_new(context, group->rank, group->members, errhandler);
+    bool member = group->rank != RANK_UNDEFINED;
+    *result = member ? comm_new(context, group->rank, group->members, errhandler) : NULL;
     return OK;
 }
 
@@ -58,16 +51,21 @@ enum status comm_create_among(struct comm *parent, const struct group *group, in
                               struct comm **result)
 {
     struct roster *ranks;
+    uint64_t context = 0;
     TRY(locate(parent, group, &ranks));
-    enum status status = create_over(&parent->team, ranks, tag, group, parent->errhandler, result);
+    enum status status = OK;
+    if (group->rank != RANK_UNDEFINED)
+        status = agree_on_context(&parent->team, ranks, group->rank, tag, &context);
     roster_release(ranks);
-    return status;
+    TRY(status);
+    return conclude(group, context, parent->errhandler, result);
 }
 
-/* A peer's number is its rank in the world. */
 enum status comm_create_named(const struct group *group, const char *name,
                               struct errhandler *errhandler, struct comm **result)
 {
-    return create_over(&comm_world->team, group->members, agree_tag(name), group, errhandler,
-                       result);
+    uint64_t context = 0;
+    if (group->rank != RANK_UNDEFINED)
+        TRY(agree_by_name(group->members, group->rank, name, &context));
+    return conclude(group, context, errhandler, result);
 }

@@ -144,12 +144,12 @@ void op_divide(const struct buffer *buffer, int divisor)
     }
 }
 
-enum status op_scale(const struct op *op, const struct buffer *buffer)
+void op_scale(const struct op *op, const struct buffer *buffer)
 {
     if (!op->factor_bytes)
-        return OK;
+        return;
     char piece[PIECE_BYTES], factors[PIECE_BYTES];
-    TRY(gpu_copy(factors, op->factor_on_device ?: &op->factor, op->factor_bytes));
+    memcpy(factors, &op->factor, op->factor_bytes);
     for (size_t filled = op->factor_bytes; filled < sizeof factors; filled *= 2)
         memcpy(factors + filled, factors, filled);
     for (size_t done = 0, total = buffer_bytes(buffer); done < total; done += sizeof piece) {
@@ -158,7 +158,6 @@ enum status op_scale(const struct op *op, const struct buffer *buffer)
         kernel_run(widest_kernels, OP_PROD, buffer->type->element, piece, piece, factors, bytes);
         buffer_write(buffer, done, piece, bytes);
     }
-    return OK;
 }
 
 /* Addresses may be NULL, with a type that holds absolute ones. */
@@ -180,8 +179,8 @@ static struct pairs packed_pairs(const struct datatype *pair, int64_t count)
                           .stride = pair->size};
 }
 
-void op_reduce_packed(enum op_kind op, const struct datatype *basic, char *out,
-                          const char *left, const char *right, int64_t bytes)
+void op_reduce_packed(enum op_kind op, const struct datatype *basic, char *out, const char *left,
+                      const char *right, int64_t bytes)
 {
     if (basic->family == FAMILY_PAIR) {
         struct pairs pairs = packed_pairs(basic, bytes / basic->size);

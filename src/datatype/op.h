@@ -78,9 +78,9 @@ struct buffer;
 /* Divides each integer or real number in its own type. Integers are truncated toward zero. */
 void op_divide(const struct buffer *buffer, int divisor);
 
-/* Multiplies each number in `buffer`, a copy of the input, by the operator's factor if it has one.
+/* Multiplies each number in `buffer`, a copy of the input, by op->factor if there is one.
  */
-enum status op_scale(const struct op *op, const struct buffer *buffer);
+void op_scale(const struct op *op, const struct buffer *buffer);
 
 /* out[i] = left[i] op right[i], for `count` elements laid out as `type` says, in host memory of any
  * alignment. `out` may be `left` or `right`. A user's function runs without the runtime lock. */

@@ -60,7 +60,7 @@ static enum status find_context(CUcontext handle, int ordinal, struct gpu_contex
 }
 
 /* Retains it for good: a release could destroy it, and our stream with it, at every call. */
-static enum status find_primary_context(int ordinal, struct gpu_context **context)
+enum status gpu_primary_context(int ordinal, struct gpu_context **context)
 {
     unsigned long long id;
     for (*context = gpu_contexts; *context; *context = (*context)->next)
@@ -79,7 +79,7 @@ static enum status find_primary_context(int ordinal, struct gpu_context **contex
 enum status gpu_context_of(const struct gpu_pointer *pointer, struct gpu_context **context)
 {
     return pointer->context ? find_context(pointer->context, pointer->ordinal, context)
-                            : find_primary_context(pointer->ordinal, context);
+                            : gpu_primary_context(pointer->ordinal, context);
 }
 
 enum status gpu_context_at(const void *address, struct gpu_context **context)

@@ -31,6 +31,7 @@ extern INTERNAL struct gpu_context *gpu_contexts;
 enum status gpu_context_of(const struct gpu_pointer *pointer, struct gpu_context **context);
 enum status gpu_context_at(const void *address, struct gpu_context **context);
 enum status gpu_context_of_stream(CUstream stream, struct gpu_context **context);
+enum status gpu_primary_context(int ordinal, struct gpu_context **context);
 
 struct gpu_visit {
     enum status status;

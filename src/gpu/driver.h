@@ -11,6 +11,8 @@
 
 /* Each with the version that gave it the signature we use, whatever toolkit builds Plait. */
 #define DRIVER_FUNCTIONS(X)                     \
+    X(cuCtxEnablePeerAccess, 4000)              \
+    X(cuCtxGetCurrent, 4000)                    \
     X(cuCtxGetDevice, 2000)                     \
     X(cuCtxGetId, 12000)                        \
     X(cuCtxPopCurrent, 4000)                    \

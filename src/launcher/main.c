@@ -134,6 +134,13 @@ static enum status make_plan(struct plan *plan, struct options *options)
         TRY(abi_select(plan, &plan->programs[i], abi ? abi : options->requests[0].abi));
     }
     TRY(placement_make(plan, options));
+    /* For MPI_Comm_spawn: see comm/children.c. */
+    words_set(&plan->environment, text_format("PLAIT_SPAWN_MPIRUN=%s", plan->mpirun));
+    if (options->agent) {
+        char *agent = words_join(&plan->agent, " ");
+        words_set(&plan->environment, text_format("PLAIT_SPAWN_AGENT=%s", agent));
+        free(agent);
+    }
     /* A rank outside the terminal's session would take keys even while we are in the background. */
     plan->forwards_input = !plan->first_is_local || plan->host_of[0] != 0 || isatty(STDIN_FILENO);
     plan->terminal = isatty(STDOUT_FILENO);

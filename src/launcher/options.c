@@ -327,12 +327,26 @@ static enum status take_option(struct options *options, char ***words)
     return status == OK ? OK : fail(status, "%s: %s", written, status_message());
 }
 
+/* For MPI_Comm_spawn: a count, and so many words of a command, even if one is a colon. */
+static enum status take_words(struct request *request, char ***words)
+{
+    int count;
+    if (!(*words)[1] || !parse_count((*words)[1], 1, INT_MAX, &count))
+        return fail(ERR_ARG, "--words takes a count");
+    for (*words += 2; count > 0 && **words; count--, ++*words)
+        words_add(&request->arguments, **words);
+    return OK;
+}
+
 static enum status take_request(struct options *options, char ***words)
 {
     struct request *request = &options->requests[options->request_count++];
     request->binding = -1;
-    while (**words && ***words == '-' && strcmp(**words, "--") != 0)
+    while (**words && ***words == '-' && strcmp(**words, "--") != 0) {
+        if (strcmp(**words, "--words") == 0)
+            return take_words(request, words);
         TRY(take_option(options, words));
+    }
     if (**words && strcmp(**words, "--") == 0)
         ++*words;
     for (; **words && strcmp(**words, ":") != 0; ++*words)

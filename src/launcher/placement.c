@@ -15,13 +15,22 @@
 struct place {
     char *name;
     int ranks, most;
-    int index; /* in the plan, or -1 */
+    int offered; /* slots, in the first list */
+    int index;   /* in the plan, or -1 */
 
     /* While one list is dealt with. */
     int slots, dealt;
 };
 
+/* The distinct hosts of a list, in order. */
+struct group {
+    struct place **at;
+    int count;
+    int64_t slots;
+};
+
 static struct {
+    struct group first_list;
     void *by_name;
     struct place *local;
     struct place **of_rank;
@@ -86,13 +95,6 @@ static struct place *place_named(const char *name)
         places.local = place;
     return place;
 }
-
-/* The distinct hosts of a list, in order. */
-struct group {
-    struct place **at;
-    int count;
-    int64_t slots;
-};
 
 static struct group gather(const struct hostlist *list, int ranks_per_host)
 {
@@ -265,9 +267,14 @@ static enum status deal_all(struct plan *plan, const struct options *options)
             continue;
         struct group group = gather(&options->requests[list].hosts, options->ranks_per_host);
         status = deal(plan, options, list, group, orders);
-        for (int i = 0; i < group.count; i++)
+        for (int i = 0; i < group.count; i++) {
+            group.at[i]->offered += list == 0 ? group.at[i]->slots : 0;
             group.at[i]->slots = group.at[i]->dealt = 0;
-        free(group.at);
+        }
+        if (list == 0)
+            places.first_list = group;
+        else
+            free(group.at);
     }
     struct place **next = places.of_rank = memory_new(plan->size, sizeof *places.of_rank);
     for (int i = 0; i < plan->program_count; i++) {
@@ -277,6 +284,23 @@ static enum status deal_all(struct plan *plan, const struct options *options)
     }
     free(orders);
     return status;
+}
+
+/* Spawned processes go there. */
+static void offer_free_slots(struct plan *plan)
+{
+    enum { MOST_OFFERED = 1024 }; /* hosts: a variable's length is limited */
+    struct words slots = {0};
+    for (int i = 0; i < places.first_list.count && slots.count < MOST_OFFERED; i++) {
+        const struct place *place = places.first_list.at[i];
+        if (place->offered > place->ranks)
+            words_take(&slots, text_format("%s:%d", place->name, place->offered - place->ranks));
+    }
+    char *list = words_join(&slots, ",");
+    if (places.first_list.count > 1 && slots.count)
+        words_set(&plan->environment, text_format("PLAIT_SPAWN_HOSTS=%s", list));
+    free(list);
+    words_free(&slots);
 }
 
 enum status placement_make(struct plan *plan, struct options *options)
@@ -290,5 +314,7 @@ enum status placement_make(struct plan *plan, struct options *options)
     if (!options->requests[0].hosts.count)
         TRY(add_default_hosts(&options->requests[0].hosts, options, slurm));
     TRY(deal_all(plan, options));
-    return enter_places(plan);
+    TRY(enter_places(plan));
+    offer_free_slots(plan);
+    return OK;
 }

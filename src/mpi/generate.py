@@ -58,10 +58,10 @@ RENAMED = {
 # no lock; the second takes it at every thread level, so its bodies must not wait or call back.
 LOCK_FREE = re.compile(
     r"MPI_(Wtime|Wtick|Aint_\w+|Pcontrol|Initialized|Finalized|Get_(library_)?version"
-    r"|Abi_get_version|Abort|\w+_toint)|MPIX_Query_cuda_support"
+    r"|Abi_get_version|Abort|Session_init|\w+_toint)|MPIX_Query_cuda_support"
 )
 ALWAYS_LOCKED = re.compile(
-    r"MPI_(Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Abi_\w+|\w+_fromint)"
+    r"MPI_(Info_\w+|Error_\w+|(Add|Remove)_error_\w+|Errhandler_free|Session_create_errhandler|Abi_\w+|\w+_fromint)"
 )
 STARTS_MPI = re.compile(r"MPI_Init(_thread)?")
 
@@ -80,7 +80,10 @@ HOT = re.compile(
 )
 
 # Pointers that break the rule of their type, as "function.parameter".
-MAY_BE_NULL = re.compile(r"MPI_Init\w*\.arg[cv]|MPI_Info_get_string\.value")
+MAY_BE_NULL = re.compile(
+    r"MPI_Comm_(spawn\.command|(accept|connect)\.port_name)"  # only the root's counts
+    r"|MPI_Session_get_nth_pset\.pset_name"
+    r"|MPI_Init\w*\.arg[cv]|MPI_Info_get_string\.value")
 NEVER_NULL = re.compile(
     r"MPI_Status_set_\w+\.status|MPI_(Attr_get|\w+_get_attr)\.attribute_val"
     r"|\w+\.(baseptr|buffer_addr|logical_true|logical_false|user_fn|\w+_errhandler_fn|datarep)"

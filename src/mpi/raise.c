@@ -44,11 +44,11 @@ static struct target take_target(enum handle_kind kind, const void *handle)
     blamed.handler = NULL;
     if (target.handler)
         return target;
-    if (mpi_phase != PHASE_RUNNING)
-        return target_of(NULL);
     void *object = handle_find(kind, (uintptr_t)handle);
     if (object && kind == HANDLE_ERRHANDLER)
         return (struct target){errhandler_retain(object), MPI_COMM_NULL};
+    if (mpi_phase != PHASE_RUNNING)
+        return target_of(NULL);
     if (!object && kind == HANDLE_FILE)
         return (struct target){errhandler_retain(errhandler_for_files), MPI_FILE_NULL};
     if (object && kind != HANDLE_COMM)

@@ -35,6 +35,33 @@ struct flush {
 
 struct send_pool *process_send_pool;
 
+static struct send_pool *const **shared_slots;
+static int shared_count;
+
+void send_pools_share(struct send_pool *const *slot)
+{
+    shared_slots = memory_resize(shared_slots, shared_count + 1, sizeof *shared_slots);
+    shared_slots[shared_count++] = slot;
+}
+
+void send_pools_unshare(struct send_pool *const *slot)
+{
+    for (int i = 0; i < shared_count; i++)
+        if (shared_slots[i] == slot)
+            shared_slots[i] = shared_slots[--shared_count];
+}
+
+static struct send_pool *roomiest_shared_pool(void)
+{
+    struct send_pool *best = process_send_pool;
+    for (int i = 0; i < shared_count; i++) {
+        struct send_pool *pool = *shared_slots[i];
+        if (pool && (!best || pool->capacity - pool->used > best->capacity - best->used))
+            best = pool;
+    }
+    return best;
+}
+
 enum status send_pool_attach(struct send_pool **slot, void *address, size_t capacity)
 {
     if (*slot)
@@ -127,7 +154,7 @@ static void copy_sent(struct request *send)
 static enum status find_room(struct send_pool *const *slot, size_t bytes, struct send_pool **found)
 {
     for (int polls = 0;; polls++) {
-        struct send_pool *pool = *slot ? *slot : process_send_pool;
+        struct send_pool *pool = *slot ? *slot : roomiest_shared_pool();
         if (!pool)
             return fail(ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
         if (bytes <= pool->capacity - pool->used) {

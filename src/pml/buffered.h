@@ -12,6 +12,11 @@ struct send_pool;
 /* Serves the teams that have no pool of their own. */
 extern INTERNAL struct send_pool *process_send_pool;
 
+/* The pool in a shared slot serves those teams too, whichever has room: a pool is only a limit, so
+ * it need not be known which session a team came from. */
+void send_pools_share(struct send_pool *const *slot);
+void send_pools_unshare(struct send_pool *const *slot);
+
 /* A `capacity` of SIZE_MAX sets no limit. */
 enum status send_pool_attach(struct send_pool **slot, void *address, size_t capacity);
 

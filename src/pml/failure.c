@@ -12,6 +12,7 @@
 struct revocation {
     uint64_t context;
     int teller;
+    char *why;                         /* or NULL */
     struct roster *members, *partners; /* retained, from when a team here has seen it */
 };
 
@@ -28,19 +29,24 @@ bool peer_is_lost(int peer)
 
 /* Spreading a revocation */
 
-static void tell(const struct roster *roster, uint64_t context)
+static void tell(const struct roster *roster, const struct revocation *revocation)
 {
+    char notice[NOTICE_MAX_BYTES];
+    size_t length =
+        revocation->why ? strnlen(revocation->why, sizeof notice - sizeof(uint64_t)) : 0;
+    copy_bytes(mempcpy(notice, &revocation->context, sizeof(uint64_t)), revocation->why, length);
     for (int rank = 0; rank < roster->size; rank++)
         if (roster_peer(roster, rank) != job.rank)
-            pml_notify(roster_peer(roster, rank), NOTICE_REVOKED, &context, sizeof context);
+            pml_notify(roster_peer(roster, rank), NOTICE_REVOKED, notice,
+                       sizeof(uint64_t) + length);
 }
 
 static void tell_all(struct revocation *revocation)
 {
     revocation->teller = job.rank;
-    tell(revocation->members, revocation->context);
+    tell(revocation->members, revocation);
     if (revocation->partners != revocation->members)
-        tell(revocation->partners, revocation->context);
+        tell(revocation->partners, revocation);
 }
 
 static void stand_in_for_teller(struct revocation *revocation)
@@ -76,7 +82,7 @@ static void count_loss(struct team *team, int peer)
 {
     struct fate *fate = &team->fate;
     bool partner = roster_has(team->partners, peer);
-    if (!partner && !roster_has(team->members, peer))
+    if (peers[peer]->parted || (!partner && !roster_has(team->members, peer)))
         return;
     if (fate->lost++ == 0)
         fate->first_lost = peer;
@@ -95,6 +101,8 @@ struct fate *team_fate(struct team *team)
     struct revocation *revocation = find_revocation(team->context, fate->revocations_seen);
     fate->revocations_seen = revocation_count;
     fate->revoked |= revocation != NULL;
+    if (revocation)
+        fate->why_revoked = revocation->why;
     if (revocation && !revocation->members) {
         revocation->members = roster_retain(team->members);
         revocation->partners = roster_retain(team->partners);
@@ -107,7 +115,8 @@ enum status team_find_failure(struct team *team)
 {
     const struct fate *fate = team_fate(team);
     if (fate->revoked)
-        return fail(ERR_REVOKED, "the communicator has been revoked");
+        return fail(ERR_REVOKED, "the communicator has been revoked%s%s",
+                    fate->why_revoked ? ": " : "", fate->why_revoked ?: "");
     return fate->lost ? peer_failure(peers[fate->first_lost]) : OK;
 }
 
@@ -115,7 +124,7 @@ enum status envelope_find_failure(const struct envelope *envelope)
 {
     const struct fate *fate = team_fate(envelope->team);
     if (fate->revoked || envelope->lane == LANE_COLLECTIVE || envelope->lane == LANE_QUEUE)
-        return team_find_failure(envelope->team);
+        TRY(team_find_failure(envelope->team));
     if (envelope->rank != ANY_SOURCE) {
         int peer = roster_peer(envelope->team->partners, envelope->rank);
         return peer_is_lost(peer) ? peer_failure(peers[peer]) : OK;
@@ -141,10 +150,11 @@ static void end_requests(struct task *task UNUSED)
 
 static struct task ending = {LIST_INIT(ending.link), end_requests};
 
-static struct revocation *add_revocation(uint64_t context, int teller)
+static struct revocation *add_revocation(uint64_t context, int teller, char *why)
 {
     revocations = memory_resize(revocations, revocation_count + 1, sizeof *revocations);
-    revocations[revocation_count] = (struct revocation){.context = context, .teller = teller};
+    revocations[revocation_count] =
+        (struct revocation){.context = context, .teller = teller, .why = why};
     failures.count++;
     return &revocations[revocation_count++];
 }
@@ -152,17 +162,20 @@ static struct revocation *add_revocation(uint64_t context, int teller)
 static void on_revoked(int peer, const void *data, size_t bytes)
 {
     const uint64_t *context = data;
-    if (bytes != sizeof *context || context_is_revoked(*context))
+    if (bytes < sizeof *context || context_is_revoked(*context))
         return;
-    add_revocation(*context, peer);
+    int length = (int)(bytes - sizeof *context);
+    add_revocation(*context, peer,
+                   length ? text_format("%.*s", length, (const char *)(context + 1)) : NULL);
     progress_schedule(&ending);
 }
 
-void team_revoke(struct team *team)
+void team_revoke(struct team *team, const char *why)
 {
     if (team_fate(team)->revoked)
         return;
-    struct revocation *revocation = add_revocation(team->context, job.rank);
+    struct revocation *revocation =
+        add_revocation(team->context, job.rank, why ? text_clone(why) : NULL);
     team_fate(team);
     tell_all(revocation);
     end_requests(NULL);
@@ -171,7 +184,8 @@ void team_revoke(struct team *team)
 void failures_take_losses(void)
 {
     int id;
-    for (char *cause; losses_take(&id, &cause);) {
+    bool parted;
+    for (char *cause; losses_take(&id, &cause, &parted);) {
         if (id == job.rank)
             die("mpirun has given this rank up");
         if (peer_is_lost(id)) {
@@ -182,6 +196,7 @@ void failures_take_losses(void)
         failures.lost[failures.lost_count++] = id;
         failures.count++;
         peer_lose(id, cause);
+        peers[id]->parted = parted;
         farewell_excuse(peers[id]);
     }
     for (int i = 0; i < revocation_count; i++)
@@ -202,6 +217,7 @@ void failures_init(void)
 void failures_finalize(void)
 {
     for (int i = 0; i < revocation_count; i++) {
+        free(revocations[i].why);
         if (revocations[i].members) {
             roster_release(revocations[i].members);
             roster_release(revocations[i].partners);

@@ -3,6 +3,7 @@
  *
  *     revoked team        every message                                       ERR_REVOKED
  *     lost peer           its messages, and all collectives of its teams      ERR_PROC_FAILED
+ *     parted stranger     only its messages                                   ERR_PROC_FAILED
  *     unacknowledged loss a receive from ANY_SOURCE, which stays posted       see request_hindered
  *
  * A wait for anything but a request must call team_check at each turn. Until the first failure, a
@@ -48,8 +49,8 @@ static inline enum status request_hindered(const struct request *request)
     return possible ? request->kind->hindered(request) : OK;
 }
 
-/* Revokes the team here at once, and on all other members soon. */
-void team_revoke(struct team *team);
+/* Revokes the team here at once, and on all other members soon. `why` may be NULL. */
+void team_revoke(struct team *team, const char *why);
 
 /* What has befallen the team, brought up to date. */
 struct fate *team_fate(struct team *team);

@@ -13,6 +13,8 @@
 
 enum { MOST_LISTED = 10 };
 
+int farewell_outlasting;
+
 static bool leaving;
 static int unanswered;
 static atomic_bool all_have_left;
@@ -21,6 +23,12 @@ static uint64_t unreceived;
 static void say(struct peer *peer, enum packet_kind kind)
 {
     peer_post(peer, &(struct header){.kind = kind}, NULL, 0);
+}
+
+static void abandon(void)
+{
+    if (!farewell_outlasting)
+        receives_abandon();
 }
 
 void farewell_excuse(struct peer *peer)
@@ -38,7 +46,7 @@ void farewell_on_packet(int id, const struct header *header)
     }
     peer->said_farewell = true;
     if (leaving) {
-        receives_abandon();
+        abandon();
         say(peer, PACKET_PARTED);
     }
 }
@@ -71,7 +79,8 @@ static void describe_leaving(const void *unused UNUSED, struct wait *wait)
 enum status farewell_to_all(void)
 {
     leaving = true;
-    receives_abandon();
+    atomic_store(&all_have_left, false);
+    abandon();
     for (int id = 0; id < job.size; id++) {
         if (!peers[id] || peers[id]->lost)
             continue;
@@ -84,7 +93,7 @@ enum status farewell_to_all(void)
     for (struct waiter waiter = {.describe = describe_leaving};
          unanswered || !sends_are_finished();)
         progress_wait(&waiter);
-    if (WITH_CUDA)
+    if (WITH_CUDA && !strangers_are_welcome())
         relays_unmap();
     TRY(boot_barrier(note_all_have_left));
     for (struct waiter waiter = {.describe = describe_leaving, .patient = true};
@@ -92,5 +101,7 @@ enum status farewell_to_all(void)
         progress_wait(&waiter);
     if (unreceived > MOST_LISTED)
         log_warn("leak: %" PRIu64 " more messages were never received", unreceived - MOST_LISTED);
+    leaving = false;
+    unreceived = 0;
     return OK;
 }

@@ -6,6 +6,9 @@
 /* Returns when every rank has called it or is lost, and no rank needs another any more. */
 enum status farewell_to_all(void);
 
+/* How many teams outlast the job. While there are any, no unreceived message is given up. */
+extern INTERNAL int farewell_outlasting;
+
 /* Takes a FAREWELL or PARTED packet. */
 void farewell_on_packet(int peer, const struct header *header);
 

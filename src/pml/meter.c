@@ -51,6 +51,8 @@ void meter_wrap_link(struct link *link)
 
 static bool deliver_stamped(int peer, const void *packet, size_t bytes)
 {
+    if (boot_is_stranger(peer))
+        return deliver_inner(peer, packet, bytes);
     if (bytes < sizeof(struct header) + METER_STAMP_BYTES)
         peer_sent_nonsense(peer, &(struct header){0});
     bytes -= METER_STAMP_BYTES;

@@ -44,7 +44,7 @@ static bool some_rail_reaches_gpus(const struct peer *peer)
 
 struct passage *passage_for(const struct peer *peer, const struct buffer *buffer)
 {
-    if (!buffer->type->contiguous || boot_local_rank(peer->link->peer) >= 0 ||
+    if (!buffer->type->contiguous || boot_shares_host(peer->link->peer) ||
         !some_rail_reaches_gpus(peer))
         return NULL;
     struct passage passage = {.allocation = gpu_describe(buffer_start(buffer))};

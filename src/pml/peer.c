@@ -3,14 +3,14 @@
 #include "base/copy.h"
 #include "base/memory.h"
 #include "base/param.h"
+#include "boot/losses.h"
 #include "pml/meter.h"
 #include "pml/progress.h"
 
-enum { CREDIT_BUDGET = 64 * MiB, MIN_CREDIT = 256 * KiB };
+enum { CREDIT_BUDGET = 64 * MiB, MIN_CREDIT = 256 * KiB, STRANGERS_CREDIT = MiB };
 
 struct peer **peers;
 struct list peer_backlog = LIST_INIT(peer_backlog);
-int64_t peer_credit_limit;
 
 struct stored_packet {
     struct parcel parcel;
@@ -21,9 +21,7 @@ struct stored_packet {
 
 void peers_init(void)
 {
-    peers = memory_new(job.size, sizeof *peers);
-    peer_credit_limit = params.unexpected_limit ? params.unexpected_limit
-                                                : MAX(CREDIT_BUDGET / job.size, MIN_CREDIT);
+    peers = boot_peer_table(peers, sizeof *peers);
 }
 
 void peers_finalize(void)
@@ -36,25 +34,26 @@ void peers_finalize(void)
         free(peers[id]);
     }
     free(peers);
+    peers = NULL;
+    list_init(&peer_backlog);
+}
+
+/* Both ends find the same. */
+static int64_t credit_limit(int id)
+{
+    if (params.unexpected_limit)
+        return params.unexpected_limit;
+    return id < job.size ? MAX(CREDIT_BUDGET / job.size, MIN_CREDIT) : STRANGERS_CREDIT;
 }
 
 static struct peer *peer_new(int id)
 {
     struct peer *peer = peers[id] = memory_new(1, sizeof *peer);
-    peer->credit = peer_credit_limit;
+    peer->credit = credit_limit(id);
+    peer->repay_at = peer->credit / 4;
     list_init(&peer->queue);
     list_init(&peer->streams);
     list_init(&peer->backlog);
-    return peer;
-}
-
-struct peer *peer_connect(int id)
-{
-    struct peer *peer = peer_new(id);
-    if (links_connect(id, &peer->link) != OK)
-        die("%s", status_message());
-    peer->link->eager_limit = MIN(peer->link->eager_limit, MAX_EAGER_BYTES);
-    meter_wrap_link(peer->link);
     return peer;
 }
 
@@ -68,15 +67,35 @@ static void commit_nowhere(struct link *link UNUSED, size_t bytes UNUSED, bool m
 {
 }
 
-void peer_lose(int id, char *cause)
+static struct link *link_to_nowhere(int id)
 {
     static const struct btl nowhere = {.reserve = reserve_nowhere, .commit = commit_nowhere};
+    struct link link = {.btl = &nowhere, .name = "none", .peer = id, .max_packet = BTL_MIN_PACKET};
+    return memory_clone(&link, sizeof link);
+}
+
+struct peer *peer_connect(int id)
+{
+    struct peer *peer = peer_new(id);
+    if (links_connect(id, &peer->link) != OK) {
+        if (!boot_is_stranger(id))
+            die("%s", status_message());
+        losses_report(id, status_message());
+        peer->link = link_to_nowhere(id);
+    }
+    peer->link->eager_limit = MIN(peer->link->eager_limit, MAX_EAGER_BYTES);
+    if (!boot_is_stranger(id))
+        meter_wrap_link(peer->link);
+    return peer;
+}
+
+void peer_lose(int id, char *cause)
+{
     struct peer *peer = peers[id] ? peers[id] : peer_new(id);
     struct link *link = peer->link;
     peer->lost = cause;
-    peer->link = memory_new(1, sizeof *link);
-    *peer->link =
-        (struct link){.btl = &nowhere, .name = "none", .peer = id, .max_packet = BTL_MIN_PACKET};
+    if (!link || link->btl->reserve != reserve_nowhere)
+        peer->link = link_to_nowhere(id);
     if (link && link->btl->forget)
         link->btl->forget(link);
 }
@@ -164,7 +183,7 @@ void peer_return_credit(struct peer *peer)
 
 void peer_sent_nonsense(int id, const struct header *header)
 {
-    die("rank %d (%s) sent a malformed packet, of kind %d. Does the program write past the end of "
+    die("%s sent a malformed packet, of kind %d. Does the program write past the end of "
         "a buffer?",
-        id, boot_host_name(id), header->kind);
+        boot_peer_name(id), header->kind);
 }

@@ -19,6 +19,7 @@ struct peer {
     struct link *link;
     int64_t credit; /* what we may still send eagerly */
     int64_t owed;   /* credit that we have yet to return */
+    int64_t repay_at;
 
     struct list queue;   /* messages and control packets, in order */
     struct list streams; /* the data of accepted offers, which the queue overtakes */
@@ -31,17 +32,18 @@ struct peer {
     struct relay *relay; /* made on first use */
 
     bool said_farewell, owes_parting;
-    char *lost; /* why, or NULL. The link to a lost peer swallows all that it is given. */
+    bool parted; /* it is lost, but had finished its work */
+    char *lost;  /* why, or NULL. The link to a lost peer swallows all that it is given. */
 };
 
-extern INTERNAL struct peer **peers; /* by rank in the job */
+extern INTERNAL struct peer **peers;
 extern INTERNAL struct list peer_backlog;
-extern INTERNAL int64_t peer_credit_limit;
 
+/* Again when strangers become welcome. */
 void peers_init(void);
 void peers_finalize(void);
 
-/* Ends the job if the peer cannot be reached. */
+/* A rank that cannot be reached ends the job; a stranger is lost. */
 struct peer *peer_connect(int id) COLD;
 
 static inline struct peer *peer_get(int id)
@@ -96,6 +98,6 @@ void peer_return_credit(struct peer *peer);
 static inline void peer_repay(struct peer *peer, size_t bytes)
 {
     peer->owed += eager_cost(bytes);
-    if (unlikely(peer->owed >= peer_credit_limit / 4))
+    if (unlikely(peer->owed >= peer->repay_at))
         peer_return_credit(peer);
 }

@@ -1,11 +1,14 @@
 /* Start-up, shutdown, and the way in for every packet. */
 #include "pml/pml.h"
 
+#include "base/lock.h"
 #include "base/memory.h"
 #include "base/param.h"
 #include "base/strays.h"
 #include "base/thread.h"
+#include "boot/losses.h"
 #include "btl/choice.h"
+#include "btl/ofi/interface.h"
 #include "config.h"
 #include "pml/failure.h"
 #include "pml/farewell.h"
@@ -18,6 +21,8 @@
 #include "sentry/sentry.h"
 
 #define SETTINGS_KEY "plait.settings"
+
+static bool core_is_running, has_left_only_job;
 
 static void (*notice_handlers[NOTICES])(int peer, const void *data, size_t bytes);
 
@@ -87,10 +92,9 @@ static bool deliver(int peer, const void *packet, size_t bytes)
     peer_sent_nonsense(peer, header);
 }
 
-/* What all ranks must agree on, a line each. */
-static char *shared_settings(void)
+char *pml_settings(bool with_strangers)
 {
-    char *parameters = params_shared();
+    char *parameters = params_shared(with_strangers);
     char *settings = text_format("Plait " PACKAGE_VERSION "\n%s--btl %s shm\n", parameters,
                                  pml_uses_shared_memory() ? "with" : "without");
     free(parameters);
@@ -110,6 +114,14 @@ static enum status compare_settings(const char *mine, const char *first)
     return OK;
 }
 
+enum status pml_compare_settings(const char *first, bool with_strangers)
+{
+    char *mine = pml_settings(with_strangers);
+    enum status status = compare_settings(mine, first);
+    free(mine);
+    return status;
+}
+
 /* Exchanges addresses, and with them the settings. */
 static enum status exchange(const char *settings)
 {
@@ -126,11 +138,6 @@ static enum status exchange(const char *settings)
     return status;
 }
 
-static enum status open_links(void)
-{
-    return links_open(meter_wrap_delivery(deliver));
-}
-
 static void warn_of_strays(void)
 {
     char *strays = strays_describe();
@@ -139,46 +146,96 @@ static void warn_of_strays(void)
     free(strays);
 }
 
-enum status pml_init(bool threads)
+/* What a job and strangers both need. Whichever comes first starts it. */
+static enum status start_core(void)
 {
-    /* PMIx and libfabric start threads, which must not be taken for the application's. */
-    TRY(threads ? thread_adopting(boot_init) : boot_init());
+    if (core_is_running)
+        return OK;
     warn_of_strays();
     TRY(params_load());
-    if (params.crash_report)
-        boot_watch_crashes();
-    TRY(threads ? thread_adopting(open_links) : open_links());
-    TRY(sentry_start(threads));
-    char *settings = shared_settings();
-    enum status status = exchange(settings);
-    free(settings);
-    TRY(status);
-    sentry_joined();
+    TRY(links_init(meter_wrap_delivery(deliver)));
     waits_init();
     peers_init();
     match_init();
     failures_init();
+    TRY(progress_init());
+    core_is_running = true;
+    return OK;
+}
+
+enum status pml_init(bool threads)
+{
+    if (has_left_only_job)
+        return fail(ERR_OTHER, "MPI cannot start again after MPI_Finalize in a process that has "
+                               "met others, or used NCCL. Open a session before that call");
+    /* PMIx and libfabric start threads, which must not be taken for the application's. */
+    TRY(threads ? thread_adopting(boot_init) : boot_init());
+    TRY(start_core());
+    if (params.crash_report)
+        boot_watch_crashes();
+    TRY(threads ? thread_adopting(links_open) : links_open());
+    TRY(sentry_start_for_job(threads || strangers_are_welcome()));
+
+    char *settings = pml_settings(false);
+    enum status status = exchange(settings);
+    free(settings);
+    TRY(status);
+    sentry_joined();
+
     TRY(links_start());
     boot_ready();
-    TRY(progress_init(threads));
+    if (threads)
+        lock_enable(!params.async_progress);
     return params.async_progress ? helper_start() : OK;
 }
 
 enum status pml_finalize(void)
 {
-    helper_stop();
+    has_left_only_job = strangers_are_welcome();
+    if (!has_left_only_job)
+        helper_stop();
     TRY(farewell_to_all());
     sentry_stop();
-    links_close();
-    if (WITH_CUDA)
-        relays_free();
-    receives_finalize();
-    sends_finalize();
-    failures_finalize();
-    peers_finalize();
-    waits_finalize();
+    if (!has_left_only_job) {
+        links_close();
+        if (WITH_CUDA)
+            relays_free();
+        receives_finalize();
+        sends_finalize();
+        failures_finalize();
+        peers_finalize();
+        waits_finalize();
+        core_is_running = false;
+    }
     boot_finalize();
     record_close();
-    progress_finalize(); /* last: until now, the barrier's callback may still be running */
+    if (!has_left_only_job)
+        progress_finalize(); /* last: until now, the barrier's callback may still be running */
     return OK;
+}
+
+enum status pml_welcome_strangers(void)
+{
+    char stack[sizeof own_passport.stack];
+    boot_init_without_job();
+    ip_stack_identity(stack, sizeof stack);
+    strangers_init(stack);
+    if (core_is_running) {
+        waits_init();
+        peers_init();
+    }
+    TRY(start_core());
+    return links_welcome_strangers();
+}
+
+void pml_stop_network(void)
+{
+    for (int id = 0; id < FIRST_STRANGER + stranger_count; id++) {
+        if (id == job.size)
+            id = FIRST_STRANGER;
+        if (id != job.rank && peers[id] && peers[id]->link->btl->rails)
+            losses_report_parting(id, "this process is ending");
+    }
+    failures_take_losses();
+    links_stop_network();
 }

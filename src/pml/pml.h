@@ -13,6 +13,17 @@ enum status pml_init(bool threads);
 /* Delivers what is still being sent, waits for all ranks to do the same, and leaves the job. */
 enum status pml_finalize(void);
 
+/* Starts the runtime for strangers, before, during or after a job. It then runs until the process
+ * ends: pml_finalize only leaves the job, and pml_init cannot follow that. */
+enum status pml_welcome_strangers(void);
+
+/* At exit: the peers that the network reaches are lost from now on. */
+void pml_stop_network(void);
+
+/* What all ranks must agree on, a line each; the caller frees it. And a check against rank 0's. */
+char *pml_settings(bool with_strangers);
+enum status pml_compare_settings(const char *first, bool with_strangers);
+
 /* The other end of a message. A receive may have ANY_SOURCE and ANY_TAG. */
 struct envelope {
     struct team *team;

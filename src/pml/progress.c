@@ -83,8 +83,9 @@ bool progress_poll_links(void)
 
 static inline bool turn(void)
 {
+    bool losses = atomic_load_explicit(&losses_are_waiting, memory_order_relaxed);
     bool busy = move_packets();
-    if (!busy && unlikely(atomic_load_explicit(&losses_are_waiting, memory_order_relaxed))) {
+    if (!busy && unlikely(losses)) {
         failures_take_losses(); /* after what those peers sent, as far as it has come */
         busy = true;
     }
@@ -260,14 +261,12 @@ void progress_test(void)
     share_lock();
 }
 
-enum status progress_init(bool threads)
+enum status progress_init(void)
 {
     watch.interrupts = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (watch.interrupts < 0)
         return fail(ERR_OTHER, "cannot create an eventfd: %m");
     losses_on_news(progress_interrupt);
-    if (threads)
-        lock_enable(!params.async_progress);
     return OK;
 }
 

@@ -52,7 +52,7 @@ void progress_on_idle(void (*hook)(void));
 
 /* For the rest of this layer. */
 
-enum status progress_init(bool threads);
+enum status progress_init(void);
 void progress_finalize(void);
 
 /* Takes in packets, unless we are inside a poll already. Keeps the lock, and runs no task. */

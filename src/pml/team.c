@@ -34,6 +34,29 @@ void roster_release(struct roster *roster)
     free(roster);
 }
 
+bool roster_has_strangers(const struct roster *roster)
+{
+    for (int rank = 0; stranger_count && rank < roster->size; rank++)
+        if (boot_is_stranger(roster_peer(roster, rank)))
+            return true;
+    return false;
+}
+
+/* Above all that the ranks of a job draw. */
+static uint64_t high_context(uint64_t bits)
+{
+    return (bits % (UINT64_C(1) << 60) + (UINT64_C(2) << 60)) * LANES;
+}
+
+/* The finaliser of splitmix64. */
+uint64_t context_mix(uint64_t context, uint64_t fact)
+{
+    uint64_t bits = context + (fact + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return high_context(bits ^ bits >> 31);
+}
+
 /* Before the multiplication, the upper bits name the rank that drew it, and the lower ones count.
  */
 uint64_t team_draw_context(void)
@@ -42,6 +65,8 @@ uint64_t team_draw_context(void)
     static uint64_t drawn;
     if (++drawn >> COUNT_BITS)
         die("this rank has made 2^38 communicators, which is the limit");
+    if (strangers_are_welcome())
+        return high_context(context_mix(own_passport.key, 0) / LANES + drawn);
     return ((uint64_t)(job.rank + 1) << COUNT_BITS | drawn) * LANES;
 }
 

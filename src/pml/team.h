@@ -24,6 +24,8 @@ static inline int roster_peer(const struct roster *roster, int rank)
     return roster->table ? roster->table[rank] : roster->first + rank * roster->stride;
 }
 
+bool roster_has_strangers(const struct roster *roster);
+
 /* Messages on different lanes of a team never match each other. */
 enum lane { LANE_USER, LANE_COLLECTIVE, LANE_PARTITIONED, LANE_SETUP, LANE_QUEUE, LANES };
 
@@ -34,6 +36,7 @@ enum { CONTEXT_JOB = 0, CONTEXT_SELF = LANES, CONTEXT_PROFILE = 2 * LANES };
 struct fate {
     int losses_seen, revocations_seen;
     bool revoked;
+    const char *why_revoked;      /* or NULL */
     int lost, acknowledged;       /* how many of its peers, counted in the order of their loss */
     int lost_up_to_partner;       /* that count at the latest loss among `partners` */
     int first_lost, last_partner; /* peers */
@@ -55,9 +58,14 @@ struct team {
     void (*coll_destroy)(struct coll_state *state);
 };
 
-/* A context that no other call, in any process of the job, returns. One member draws it and tells
+/* A context that no other call, in any process of the job, returns; and once strangers are
+ * welcome, in any process at all. One member draws it and tells
  * the others. Messages may arrive for a context before its team exists. */
 uint64_t team_draw_context(void);
+
+/* A context that members find without a word, from what they all know: start with any number, and
+ * mix in each fact. Two that differ in a fact are equal with odds of 1 in 2^60. */
+uint64_t context_mix(uint64_t context, uint64_t fact);
 
 /* Retains the rosters; `partners` is NULL except between two groups. Starts with one reference. */
 void team_init(struct team *team, uint64_t context, int rank, struct roster *members,

@@ -68,6 +68,12 @@ static bool is_needed_already(const struct wait *wait, int peer, bool by_progres
 void wait_for_rank(struct wait *wait, const struct team *team, int rank, bool by_progress)
 {
     const struct roster *partners = team->partners;
+    /* A census has no strangers; and without a job, its ranks are not our peers. */
+    if (!job.is_running || (rank >= 0 ? boot_is_stranger(roster_peer(partners, rank))
+                                      : roster_has_strangers(partners))) {
+        wait->unsure = true;
+        return;
+    }
     if (!in_background && !(wait->any && wait->clauses)) {
         if (wait->term_count == WAIT_TERMS - 1 ||
             (rank >= 0 && is_needed_already(wait, roster_peer(partners, rank), by_progress)))
@@ -214,10 +220,11 @@ void waits_ask_device(void (*ask)(struct device_work *work))
 
 void waits_init(void)
 {
-    traffic = memory_new(job.size, sizeof *traffic);
+    traffic = boot_peer_table(traffic, sizeof *traffic);
 }
 
 void waits_finalize(void)
 {
     free(traffic);
+    traffic = NULL;
 }

@@ -100,7 +100,8 @@ static void on_sends(size_t bytes)
 static int source_of(const struct team *team, const struct outcome *outcome)
 {
     bool received = team && outcome->source >= 0 && !outcome->cancelled;
-    return received ? roster_peer(team->partners, outcome->source) : NO_RANK;
+    int peer = received ? roster_peer(team->partners, outcome->source) : NO_RANK;
+    return boot_is_stranger(peer) ? NO_RANK : peer;
 }
 
 static void on_collects(const struct team *team, const struct outcome *outcome)

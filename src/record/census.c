@@ -65,7 +65,7 @@ void census_add(void *context, struct view *view)
     struct census *census = context;
     const struct identity *is = &view->record.is;
     bool belongs = is->size == census->size && !strcmp(is->job, census->job);
-    if (belongs && is->rank == LAUNCHER_RANK && !view_is_stopped(view)) {
+    if (belongs && (is->rank == LAUNCHER_RANK || is->alone) && !view_is_stopped(view)) {
         census->desk = is->desk;
         census->has_desk = true;
     }

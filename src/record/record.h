@@ -90,9 +90,10 @@ struct identity {
     uint32_t phase;
     char job[64], host[64], program[16];
     char slurm_job[16];
-    struct socket_name desk; /* of a launcher: see desk.h */
+    struct socket_name desk; /* of a launcher, or of a process that is `alone`: see desk.h */
     uint8_t multiple;        /* any thread of the application may call at any time */
     uint8_t survives;        /* the job outlives its ranks, so a revocation is to be expected */
+    uint8_t alone;           /* it uses NCCL, and is in no MPI job */
 };
 
 enum stall_report { STALL_UNSEEN, STALL_CLAIMED, STALL_REPORTED };

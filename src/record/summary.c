@@ -84,7 +84,7 @@ static void tell_host(FILE *out, const struct view *view, struct member *member,
         fprintf(out, "%s%s", stopped ? "in " : "", record_call_text(its, open).text);
     } else {
         member->activity = on_device ? ACTIVITY_ON_DEVICE : ACTIVITY_OUTSIDE;
-        fputs("outside MPI", out);
+        fputs(its->is.alone ? "outside NCCL" : "outside MPI", out);
         if (last)
             fprintf(out, " since %s", record_call_text(its, last).text);
     }
@@ -121,7 +121,7 @@ static struct member describe(int rank, const struct view *view)
     if (view)
         tell_rank(out, view, &member);
     else
-        fputs("no answer: not in MPI, or on a host that is stopped or cut off", out);
+        fputs("no answer: not in MPI or NCCL, or on a host that is stopped or cut off", out);
     fclose(out);
     return member;
 }

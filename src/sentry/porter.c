@@ -82,7 +82,7 @@ static void answer(int listener)
         return;
     }
     struct census census;
-    census_init(&census, job.name, job.size);
+    census_init(&census, record.is.job, record.is.size);
     census_scan(&census, question.stamps);
     size_t bytes;
     void *packed = census_pack(&census, &bytes);
@@ -123,7 +123,7 @@ static bool may_serve(const struct ifaddrs *entry, bool makeshift)
          (address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr)));
     return routable && interface_find(address, &interface) && interface.running &&
            (interface.makeshift || interface.loopback) == makeshift &&
-           interface_list_admits(params.net_interfaces, interface.name, interface.name, address);
+           interface_is_allowed(true, interface.name, interface.name, address);
 }
 
 static void open_listeners(void)
@@ -207,6 +207,41 @@ static void find_hosts(void)
             if (!get_card(card.porters[i], &host->cards[i]))
                 host->cards[i] = card;
     }
+}
+
+_Static_assert(sizeof(struct card) <= sizeof(struct porter_card), "");
+
+enum status porter_offer(const int *hosts, struct porter_card *card)
+{
+    int before = 0, others = 0;
+    for (int rank = 0; rank < record.is.size; rank++) {
+        before += rank < record.is.rank && hosts[rank] == hosts[record.is.rank];
+        others += hosts[rank] != hosts[record.is.rank];
+    }
+    TRY(others && before < PORTERS ? start_thread() : OK);
+    *card = (struct porter_card){0};
+    memcpy(card, &porter.card, sizeof porter.card);
+    return OK;
+}
+
+void porters_adopt(const int *hosts, const struct porter_card *cards)
+{
+    porter.hosts = memory_new(record.is.size, sizeof *porter.hosts);
+    int *labels = memory_new(record.is.size, sizeof *labels);
+    for (int rank = 0; rank < record.is.size; rank++) {
+        struct card card;
+        memcpy(&card, &cards[rank], sizeof card);
+        if (hosts[rank] == hosts[record.is.rank] || card.address_count - 1 >= ADDRESSES)
+            continue;
+        int host = 0;
+        while (host < porter.host_count && labels[host] != hosts[rank])
+            host++;
+        if (host == porter.host_count)
+            porter.hosts[porter.host_count++].cards[0] = card;
+        porter.hosts[host].cards[1] = card;
+        labels[host] = hosts[rank];
+    }
+    free(labels);
 }
 
 struct attempt {

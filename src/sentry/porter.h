@@ -11,3 +11,11 @@ void porter_stop(void);
 
 /* Adds what the porters of the other hosts answer in time. */
 void porters_ask(struct census *census, bool stamps);
+
+/* The same for processes that are alone, before sentry_joined. Each offers a card, and then adopts
+ * those of all. `hosts` has a label for the host of each. */
+struct porter_card {
+    uint64_t words[24];
+};
+enum status porter_offer(const int *hosts, struct porter_card *card);
+void porters_adopt(const int *hosts, const struct porter_card *cards);

@@ -4,10 +4,11 @@
 #include "sentry/sentry.h"
 
 #include <math.h>
-#include <semaphore.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -33,7 +34,7 @@ enum {
 
 static struct {
     pthread_t thread;
-    sem_t stop;
+    struct pollfd fds[2]; /* an eventfd that stops the thread, and the desk or -1 */
     bool running;
     atomic_bool joined, stopping;
     int threads; /* of the application, when last counted */
@@ -59,12 +60,38 @@ static void take_sample(const struct record *own)
     sample->at = now;
 }
 
+static void take(struct census *census, bool stamps)
+{
+    census_init(census, record.is.job, record.is.size);
+    if (record.is.alone)
+        census_scan(census, stamps);
+    else
+        census_take(census, stamps);
+    if (atomic_load(&sentry.joined))
+        porters_ask(census, stamps);
+}
+
+static void answer_at_desk(void)
+{
+    bool stamps;
+    int connection = desk_accept(sentry.fds[1].fd, &stamps);
+    if (connection < 0)
+        return;
+    struct census census;
+    size_t bytes;
+    take(&census, stamps);
+    void *packed = census_pack(&census, &bytes);
+    desk_answer(connection, packed, bytes);
+    free(packed);
+    census_free(&census);
+}
+
 /* Returns false once the sentry is to stop. The record is read as others read it, by the kernel. */
 static bool nap(int64_t nanoseconds)
 {
-    int64_t until = clock_now() + nanoseconds;
-    sem_clockwait(&sentry.stop, CLOCK_MONOTONIC,
-                  &(struct timespec){until / SECOND, until % SECOND});
+    struct timespec limit = {nanoseconds / SECOND, nanoseconds % SECOND};
+    if (ppoll(sentry.fds, COUNT_OF(sentry.fds), &limit, NULL) > 0 && sentry.fds[1].revents)
+        answer_at_desk();
     struct view *own = atomic_load(&sentry.stopping) ? NULL : view_copy(record_file());
     if (own)
         take_sample(&own->record);
@@ -73,14 +100,6 @@ static bool nap(int64_t nanoseconds)
 }
 
 /* Looking */
-
-static void take(struct census *census, bool stamps)
-{
-    census_init(census, job.name, job.size);
-    census_take(census, stamps);
-    if (atomic_load(&sentry.joined))
-        porters_ask(census, stamps);
-}
 
 static void report_deadlock(const struct census *census, const bool *stuck)
 {
@@ -102,14 +121,14 @@ static bool suspects_deadlock(const struct census *census, bool *stuck)
 /* Replaces the census by later ones for as long as they leave a doubt. */
 static void look_for_deadlock(struct census *census)
 {
-    bool *stuck = memory_new(job.size, sizeof *stuck);
-    bool *was_steady = memory_new(job.size, sizeof *was_steady);
+    bool *stuck = memory_new(record.is.size, sizeof *stuck);
+    bool *was_steady = memory_new(record.is.size, sizeof *was_steady);
     for (int count = 1; count < MOST_CENSUSES && suspects_deadlock(census, stuck); count++) {
         if (!nap(FIRST_GAP + MAX(count - 2, 0) * GAP_GROWTH))
             break;
         struct census earlier = *census;
         take(census, true);
-        for (int rank = 0; rank < job.size; rank++) {
+        for (int rank = 0; rank < record.is.size; rank++) {
             bool steady = view_is_steady(earlier.views[rank], census->views[rank]);
             stuck[rank] = steady && was_steady[rank];
             was_steady[rank] = steady;
@@ -136,12 +155,12 @@ static bool is_for_another(const struct census *census, int claims_below)
 static void look_for_stall(const struct census *first)
 {
     int64_t limit = params.stall_seconds * SECOND;
-    if (!limit || is_for_another(first, job.size) || !verdict_stall(first, limit))
+    if (!limit || is_for_another(first, record.is.size) || !verdict_stall(first, limit))
         return;
     struct census census;
     record.sample.stall = STALL_CLAIMED;
     take(&census, false);
-    int64_t time = is_for_another(&census, job.rank) ? 0 : verdict_stall(&census, limit);
+    int64_t time = is_for_another(&census, record.is.rank) ? 0 : verdict_stall(&census, limit);
     record.sample.stall = time ? STALL_REPORTED : STALL_UNSEEN;
     if (time) {
         char *heading = text_format("stall: no progress for %lld s (PLAIT_STALL_SECONDS). The job "
@@ -159,8 +178,8 @@ static void look_for_stall(const struct census *first)
  */
 static int64_t stagger(void)
 {
-    double share = fmod(job.rank * (sqrt(5) - 1) / 2, 1);
-    return (int64_t)(log2(1 + share * job.size) * STAGGER);
+    double share = fmod(record.is.rank * (sqrt(5) - 1) / 2, 1);
+    return (int64_t)(log2(1 + share * record.is.size) * STAGGER);
 }
 
 static int64_t next_look(int64_t stamped_at)
@@ -205,28 +224,50 @@ static void *keep_watch(void *unused)
     return unused;
 }
 
-enum status sentry_start(bool multiple)
+static enum status start(struct identity is, const char *name)
 {
-    struct identity is = {.rank = job.rank,
-                          .size = job.size,
-                          .phase = RANK_STARTING,
-                          .multiple = multiple,
-                          .survives = job.survives};
-    snprintf(is.job, sizeof is.job, "%s", job.name);
+    int desk = -1;
+    TRY(is.alone ? desk_open(&desk, &is.desk) : OK);
+    sentry.fds[0] = (struct pollfd){.fd = eventfd(0, EFD_CLOEXEC), .events = POLLIN};
+    sentry.fds[1] = (struct pollfd){.fd = desk, .events = POLLIN};
+    if (sentry.fds[0].fd < 0)
+        return fail(ERR_OTHER, "cannot create an eventfd: %m");
+    snprintf(is.job, sizeof is.job, "%s", name);
     snprintf(is.host, sizeof is.host, "%s", job.host);
     int64_t now = sentry.changed_at = clock_now();
     record.sample = (struct sample){.at = now, .called_at = now, .moved_at = now};
+    record_close();
     TRY(record_open(&is));
-    TRY(porter_start());
-    sem_init(&sentry.stop, 0, 0);
+    TRY(is.alone ? OK : porter_start());
     TRY(thread_start(&sentry.thread, THREAD_PREFIX "sentry", keep_watch));
     sentry.running = true;
     return OK;
 }
 
+enum status sentry_start_for_job(bool multiple)
+{
+    sentry_stop();
+    return start((struct identity){.rank = job.rank,
+                                   .size = job.size,
+                                   .phase = RANK_STARTING,
+                                   .multiple = multiple,
+                                   .survives = job.survives},
+                 job.name);
+}
+
+enum status sentry_start_alone(const char *name, int rank, int size)
+{
+    sentry_stop();
+    return start(
+        (struct identity){
+            .rank = rank, .size = size, .phase = RANK_RUNNING, .multiple = true, .alone = true},
+        name);
+}
+
 void sentry_joined(void)
 {
-    record.is.phase = RANK_RUNNING;
+    if (!record.is.alone)
+        record.is.phase = RANK_RUNNING;
     atomic_store(&sentry.joined, true);
 }
 
@@ -235,9 +276,11 @@ void sentry_stop(void)
     if (!sentry.running)
         return;
     atomic_store(&sentry.stopping, true);
-    sem_post(&sentry.stop);
+    eventfd_write(sentry.fds[0].fd, 1);
     pthread_join(sentry.thread, NULL);
-    sem_destroy(&sentry.stop);
+    close(sentry.fds[0].fd);
+    if (record.is.alone)
+        close(sentry.fds[1].fd);
     memset(&sentry, 0, sizeof sentry);
     porter_stop();
 }

@@ -7,7 +7,11 @@
 #include "base/status.h"
 
 /* Opens the record. It comes before the ranks exchange addresses, since that can stall too. */
-enum status sentry_start(bool multiple);
+enum status sentry_start_for_job(bool multiple);
+
+/* The same for a process without a job, as `rank` of those that share the `name`. It may be called
+ * again. No launcher answers for them, so the sentry keeps a desk. */
+enum status sentry_start_alone(const char *name, int rank, int size);
 
 /* After the exchange. */
 void sentry_joined(void);

@@ -47,7 +47,7 @@ UNIT_TEST(shared_settings_compare_by_value_not_by_spelling)
     setenv("PLAIT_UNEXPECTED_LIMIT", "1K", 1);
     setenv("PLAIT_REPRODUCIBLE", "on", 1);
     ck_assert_int_eq(params_load(), OK);
-    char *shared = params_shared();
+    char *shared = params_shared(false);
     ck_assert_ptr_nonnull(strstr(shared, "PLAIT_UNEXPECTED_LIMIT=1024\n"));
     ck_assert_ptr_nonnull(strstr(shared, "PLAIT_REPRODUCIBLE=1\n"));
     ck_assert_ptr_null(strstr(shared, "PLAIT_DEBUG"));

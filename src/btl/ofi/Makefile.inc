@@ -8,5 +8,5 @@ libcore_la_SOURCES += \
     src/btl/ofi/unmaps.c src/btl/ofi/unmaps.h \
     src/btl/ofi/wire.c src/btl/ofi/wire.h \
     src/btl/ofi/net.h src/btl/ofi/courier.c src/btl/ofi/fetch.c src/btl/ofi/frame.c \
-    src/btl/ofi/ofi.c src/btl/ofi/peer.c src/btl/ofi/incoming.c \
+    src/btl/ofi/ofi.c src/btl/ofi/ofi.h src/btl/ofi/peer.c src/btl/ofi/incoming.c \
     src/btl/ofi/failover.c src/btl/ofi/kept.c src/btl/ofi/outgoing.c src/btl/ofi/watch.c

@@ -151,6 +151,8 @@ static void *run(void *unused)
 
 enum status courier_start(void)
 {
+    if (courier.running)
+        return OK;
     courier.due = courier.delay = courier.wanted = NEVER;
     courier.stopping = courier.rung = false;
     courier.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);

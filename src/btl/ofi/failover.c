@@ -86,11 +86,10 @@ static void warn(const struct path *path)
     const struct net_peer *peer = path->peer;
     char *way =
         path_describe(path, path == peer->fault.path ? library_error(peer->fault.error) : NULL);
-    char *text =
-        text_format("a rail has failed between ranks %d (%s) and %d (%s). Its traffic has "
-                    "moved to the others, and nothing was lost.\n  %s\n  Check its cables "
-                    "and ports. PLAIT_DEBUG=info lists each pair of ranks that this hits.",
-                    job.rank, job.host, peer->link.peer, boot_host_name(peer->link.peer), way);
+    char *text = text_format("a rail has failed between %s. Its traffic has "
+                             "moved to the others, and nothing was lost.\n  %s\n  Check its cables "
+                             "and ports. PLAIT_DEBUG=info lists each pair of ranks that this hits.",
+                             boot_pair_name(peer->link.peer), way);
     boot_warn("ofi-rail", text);
     log_info("rank %d is no longer reached by %s", peer->link.peer, way);
     free(text);

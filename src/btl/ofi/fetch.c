@@ -45,6 +45,12 @@ struct piece {
 
 static struct list awaited = LIST_INIT(awaited);
 
+/* Without ending this process. */
+static bool may_be_lost(const struct net_peer *peer)
+{
+    return job.survives || boot_is_stranger(peer->link.peer);
+}
+
 static uint64_t megabits_of(const struct path *path)
 {
     return MAX(MIN(path->rail->card->megabits, path->remote.megabits), 1);
@@ -174,7 +180,7 @@ bool fetch_start(struct net_peer *peer, struct transfer *transfer)
         struct path *path = peer->paths[i];
         if (!(paths >> i & 1) || transfer->from.keys[path->remote_rail] == FI_KEY_NOTAVAIL)
             continue;
-        if (job.survives && path->rail->sockets && !path->rail->reader)
+        if (may_be_lost(path->peer) && path->rail->sockets && !path->rail->reader)
             continue; /* the read could not be recalled */
         if ((path->rail->registers_local || on_device) &&
             !pin_on(&fetch->pin, path->rail, transfer->to, transfer->bytes, passage, FI_READ))
@@ -214,7 +220,7 @@ static size_t piece_bytes(const struct fetch *fetch, const struct path *path, in
 static struct fid_ep *endpoint_for(const struct fetch *fetch, const struct path *path)
 {
     bool apart = net.exposed || fetch->transfer->bytes > LONGEST_SHARED_READ ||
-                 path->peer->has_spare || job.survives;
+                 path->peer->has_spare || may_be_lost(path->peer);
     return path->rail->reader && apart ? path->rail->reader : path->rail->endpoint;
 }
 

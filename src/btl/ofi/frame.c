@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "boot/strangers.h"
 #include "btl/ofi/net.h"
 
 enum { MAX_SPARE_FRAMES = 64 };
@@ -166,6 +167,10 @@ int frame_send(struct frame *frame, struct path *path, enum frame_kind kind, uin
                                          .sequence = sequence,
                                          .received = peer->received,
                                          .delivered = peer->delivered};
+    if (unlikely(boot_is_stranger(peer->link.peer))) {
+        frame->header.secret = stranger_passport(peer->link.peer)->secret.words[0];
+        frame->header.key = own_passport.key;
+    }
     bool injects = frame->bytes <= rail->inject_bytes;
     int result = likely(path->address != FI_ADDR_NOTAVAIL) ? 0 : path_resolve(path);
     if (likely(result == 0))

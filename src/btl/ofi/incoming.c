@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "boot/boot.h"
+#include "boot/strangers.h"
 #include "btl/ofi/net.h"
 
 enum { COMPLETIONS_AT_ONCE = 16, ACK_EVERY = WINDOW_FRAMES / 4 };
@@ -9,6 +10,12 @@ enum { COMPLETIONS_AT_ONCE = 16, ACK_EVERY = WINDOW_FRAMES / 4 };
 bool incoming_owes_ack(const struct net_peer *peer)
 {
     return peer->delivered - peer->reported >= ACK_EVERY;
+}
+
+/* -1 for a stranger whom we have not met. */
+static int sender_of(const struct wire_header *header)
+{
+    return wire_from_stranger(&net.gate, header) ? stranger_with_key(header->key) : header->from;
 }
 
 static void deliver_frame(struct net_peer *peer, const struct wire_header *frame, size_t bytes)
@@ -30,7 +37,7 @@ bool incoming_deliver_arrivals(void)
     LIST_FOR_EACH (link, &net.arrivals) {
         struct copy *arrival = copy_of(link);
         list_remove(link);
-        deliver_frame(net.peers[arrival->header.from], &arrival->header, arrival->bytes);
+        deliver_frame(net.peers[sender_of(&arrival->header)], &arrival->header, arrival->bytes);
         free(arrival);
     }
     return any;
@@ -71,10 +78,10 @@ static COLD void refuse(enum wire_verdict verdict, const struct rail *rail,
     if (verdict == WIRE_OTHER_VERSION)
         die("rank %d speaks wire version %d, and this rank version %d. Install the same release of "
             "Plait on every host",
-            header->from, header->version, WIRE_VERSION);
+            sender_of(header), header->version, WIRE_VERSION);
     if (verdict == WIRE_MALFORMED)
         die("a damaged frame of %zu bytes came from rank %d over %s. Check %s and its network",
-            bytes, header->from, rail->card->provider, rail->card->device);
+            bytes, sender_of(header), rail->card->provider, rail->card->device);
     log_trace("ignored %zu bytes on %s that were not for this rank", bytes, rail->card->device);
 }
 
@@ -82,11 +89,11 @@ static void take_frame(struct rail *rail, const struct wire_header *header, size
                        bool deliver)
 {
     enum wire_verdict verdict = wire_check(&net.gate, header, bytes);
-    if (unlikely(verdict != WIRE_GOOD)) {
+    if (unlikely(verdict != WIRE_GOOD || sender_of(header) < 0)) {
         refuse(verdict, rail, header, bytes);
         return;
     }
-    struct net_peer *peer = net_peer_get(header->from);
+    struct net_peer *peer = net_peer_get(sender_of(header));
     if (unlikely(peer->forgotten))
         return;
     net_peer_heard(peer, rail, header, bytes);
@@ -138,7 +145,7 @@ static void complete(struct rail *rail, struct operation *operation, size_t byte
     }
 }
 
-/* A receive may fail through a stranger's doing. If it was a peer's frame, the peer will notice
+/* A receive may fail through an outsider's doing. If it was a peer's frame, the peer will notice
  * that we never confirm it. */
 static COLD void take_error(struct rail *rail)
 {

@@ -1,4 +1,5 @@
 #include "btl/ofi/interface.h"
+#include "base/param.h"
 
 #include <arpa/inet.h>
 #include <dirent.h>
@@ -173,6 +174,32 @@ bool interface_list_admits(const char *list, const char *device, const char *int
             listed |= !fnmatch(item, device, 0) || (interface && !fnmatch(item, interface, 0));
     }
     return empty || listed != excludes(list);
+}
+
+enum status interfaces_check(void)
+{
+    TRY(interface_list_check(params.net_interfaces));
+    TRY(interface_list_check(params.socket_interfaces));
+    return interface_list_check(params.rdma_devices);
+}
+
+bool interface_is_allowed(bool for_sockets, const char *device, const char *interface,
+                          const union ip_address *address)
+{
+    const char *own = for_sockets ? params.socket_interfaces : params.rdma_devices;
+    return interface_list_admits(params.net_interfaces, device, interface, address) &&
+           interface_list_admits(own, device, interface, address);
+}
+
+const char *interfaces_setting(bool for_sockets)
+{
+    static _Thread_local char text[256];
+    const char *own = for_sockets ? params.socket_interfaces : params.rdma_devices;
+    const char *name = !*own         ? "NET_INTERFACES"
+                       : for_sockets ? "SOCKET_INTERFACES"
+                                     : "RDMA_DEVICES";
+    snprintf(text, sizeof text, "PLAIT_%s=%s", name, *own ? own : params.net_interfaces);
+    return *own || *params.net_interfaces ? text : "";
 }
 
 bool ip_source_towards(const union ip_address *to, union ip_address *source)

@@ -30,7 +30,16 @@ enum status interface_list_check(const char *list);
 
 /* Whether the list admits a device. Those without IP have NULL for `interface` and `address`. */
 bool interface_list_admits(const char *list, const char *device, const char *interface,
+
                            const union ip_address *address);
+
+/* These two apply all the parameters that hold such a list. */
+enum status interfaces_check(void);
+bool interface_is_allowed(bool for_sockets, const char *device, const char *interface,
+                          const union ip_address *address);
+
+/* The most specific of those that is set, as NAME=value, for a message; or an empty text. */
+const char *interfaces_setting(bool for_sockets);
 
 socklen_t ip_bytes(const union ip_address *address);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "boot/strangers.h"
 #include "btl/ofi/net.h"
 
 static void repeat_next(struct net_peer *peer)
@@ -49,7 +50,10 @@ bool kept_repeat(struct net_peer *peer)
 
 bool kept_await_confirmation(struct net_peer *peer)
 {
-    if (list_empty(&peer->kept))
+    /* No barrier ends our dealings with a stranger, and what our kernel holds may go with us. */
+    bool unconfirmed =
+        boot_is_stranger(peer->link.peer) && !peer->given_up && peer->sent != peer->confirmed;
+    if (list_empty(&peer->kept) && !unconfirmed)
         return false;
     if (peer->asked_about != peer->sent && peer->main) {
         peer->asked_about = peer->sent;

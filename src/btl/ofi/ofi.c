@@ -7,6 +7,7 @@
 #include "btl/choice.h"
 #include "btl/ofi/cache.h"
 #include "btl/ofi/net.h"
+#include "btl/ofi/ofi.h"
 #include "btl/ofi/providers.h"
 
 enum {
@@ -52,25 +53,23 @@ static void ofi_close(void)
     net_peers_free();
     for (int i = 0; i < net.rail_count; i++)
         rail_close(&net.rails[i]);
+    net.rail_count = 0;
 }
 
 /* On TCP each path takes up to three sockets, and the usual soft limit is 1024. */
 static void allow_descriptors(void)
 {
     struct rlimit limit;
-    rlim_t needed = (rlim_t)job.size * net.rail_count * 3;
+    rlim_t needed = (rlim_t)(job.size + stranger_count) * net.rail_count * 3;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed < limit.rlim_cur / 2)
         return;
     limit.rlim_cur = MIN(limit.rlim_cur + 2 * needed, limit.rlim_max);
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static enum status ofi_open(btl_deliver *deliver, bool *in_use)
+static enum status open_rails(btl_deliver *deliver)
 {
-    TRY(providers_check());
-    *in_use =
-        job.size > 1 && btl_allowed("ofi") && (job.local_size < job.size || !btl_allowed("shm"));
-    if (!*in_use)
+    if (net.rail_count)
         return OK;
     net = (struct net){.mutex = PTHREAD_MUTEX_INITIALIZER,
                        .deliver = deliver,
@@ -83,22 +82,56 @@ static enum status ofi_open(btl_deliver *deliver, bool *in_use)
     TRY(providers_open(&net.card, net.rails));
     net.rail_count = (int)net.card.rail_count;
     allow_descriptors();
-    net.peers = memory_new(job.size, sizeof *net.peers);
+    net.peers = boot_peer_table(NULL, sizeof *net.peers);
     enum status status = OK;
     for (int i = 0; i < net.rail_count && status == OK; i++)
         status = incoming_start(&net.rails[i]);
-    if (status == OK)
-        status = boot_put("ofi", &net.card, card_bytes(&net.card));
     if (status != OK)
         ofi_close();
     return status;
 }
 
+static enum status ofi_open(btl_deliver *deliver, bool *in_use)
+{
+    TRY(providers_check());
+    *in_use =
+        job.size > 1 && btl_allowed("ofi") && (job.local_size < job.size || !btl_allowed("shm"));
+    if (!*in_use)
+        return OK;
+    TRY(open_rails(deliver));
+    return boot_put("ofi", &net.card, card_bytes(&net.card));
+}
+
 static enum status ofi_start(void)
 {
-    net.gate = (struct wire_gate){.rank = job.rank, .size = job.size};
+    pthread_mutex_lock(&net.mutex);
+    net.gate.rank = job.rank;
+    net.gate.size = job.size;
     memcpy(&net.gate.secret, job.secret, sizeof net.gate.secret);
+    pthread_mutex_unlock(&net.mutex);
     return courier_start();
+}
+
+enum status ofi_welcome_strangers(btl_deliver *deliver)
+{
+    bool was_open = net.rail_count > 0;
+    TRY(providers_check());
+    TRY(open_rails(deliver));
+    allow_descriptors();
+    if (net.gate.strangers_secret)
+        return OK;
+    pthread_mutex_lock(&net.mutex);
+    if (was_open)
+        net.peers = boot_peer_table(net.peers, sizeof *net.peers);
+    net.gate.strangers_secret = own_passport.secret.words[0];
+    pthread_mutex_unlock(&net.mutex);
+    strangers_put("ofi", &net.card, card_bytes(&net.card));
+    return courier_start();
+}
+
+void ofi_stop_thread(void)
+{
+    courier_stop();
 }
 
 static enum status ofi_connect(int peer, struct link **link)

@@ -44,6 +44,7 @@ void net_peers_free(void)
         free(peer);
     }
     free(net.peers);
+    net.peers = NULL;
 }
 
 void net_peer_mark_busy(struct net_peer *peer)
@@ -106,8 +107,9 @@ static void log_path(const struct path *path)
     if (!log_enabled(LOG_INFO) || !path->peer->link.btl || path->state != PATH_UP)
         return;
     char *from = card_describe_rail(path->rail->card), *to = card_describe_rail(&path->remote);
-    log_info("%s is up from %s to rank %d at %s", path->rail->card->provider, from,
-             path->peer->link.peer, to);
+    if (!boot_is_stranger(path->peer->link.peer))
+        log_info("%s is up from %s to rank %d at %s", path->rail->card->provider, from,
+                 path->peer->link.peer, to);
     free(from);
     free(to);
 }
@@ -268,21 +270,22 @@ static enum status fetch_card(int rank, struct card *card)
     void *data;
     size_t bytes;
     if (boot_get(rank, "ofi", &data, &bytes) != OK)
-        return fail(ERR_OTHER, "rank %d published no network address: %s", rank, status_message());
+        return fail(ERR_OTHER, "%s published no network address: %s", boot_peer_name(rank),
+                    status_message());
     enum status status = card_read(data, bytes, card);
     free(data);
     if (status != OK)
-        return fail(status, "rank %d (%s) %s", rank, boot_host_name(rank), status_message());
+        return fail(status, "%s %s", boot_peer_name(rank), status_message());
     return OK;
 }
 
 static enum status explain_no_route(int rank, const struct card *theirs)
 {
     char *our_rails = card_describe(&net.card), *their_rails = card_describe(theirs);
-    status_record("no network joins this rank and rank %d (%s): it takes the same provider, in "
+    status_record("no network joins this rank and %s: it takes the same provider, in "
                   "versions and with settings that agree, and an address that is not also our own."
-                  "\n  this rank has %s\n  rank %d has %s",
-                  rank, boot_host_name(rank), our_rails, rank, their_rails);
+                  "\n  this rank has %s\n  the other has %s",
+                  boot_peer_name(rank), our_rails, their_rails);
     free(our_rails);
     free(their_rails);
     return ERR_OTHER;

@@ -86,7 +86,7 @@ enum status providers_check(void)
                     required);
     if (*required && !btl_allowed(required))
         return fail(ERR_ARG, "--require-btl %s contradicts --btl %s", required, params.btl);
-    return interface_list_check(params.net_interfaces);
+    return interfaces_check();
 }
 
 static struct fi_info *ask_for(const char *provider, bool for_gpus)
@@ -134,8 +134,8 @@ static bool examine(struct fi_info *info, const char *provider, struct device *d
     snprintf(device->card.provider, sizeof device->card.provider, "%s%.27s", prefix, provider);
     snprintf(device->card.device, sizeof device->card.device, "%s", info->domain_attr->name);
     return !strcmp(provider, "shm") ||
-           (interface.running && interface_list_admits(params.net_interfaces, device->card.device,
-                                                       ip ? interface.name : NULL, ip));
+           (interface.running && interface_is_allowed(!strcmp(provider, "tcp"), device->card.device,
+                                                      ip ? interface.name : NULL, ip));
 }
 
 /* tcp comes both bare and under rxm, and verbs under both rxm and rxd. */
@@ -172,7 +172,7 @@ static int list_devices(struct fi_info *list, const char *provider, struct devic
 /* A job on one host keeps to loopback, and any other avoids it, if there is a choice. */
 static int keep_suitable(struct device *devices, int count)
 {
-    bool one_host = job.local_size == job.size;
+    bool one_host = job.local_size == job.size && !strangers_are_welcome();
     int kept = 0;
     for (int i = 0; i < count; i++)
         if (devices[i].card.loopback == one_host)
@@ -194,9 +194,9 @@ static enum status open_devices(struct fi_info *list, const char *provider, int 
 {
     struct device devices[MAX_DEVICES];
     int count = keep_suitable(devices, list_devices(list, provider, devices)), opened = 0;
-    if (count == 0 && *params.net_interfaces)
-        return fail(ERR_ARG, "no interface that is up matches PLAIT_NET_INTERFACES=%s",
-                    params.net_interfaces);
+    const char *setting = interfaces_setting(!strcmp(provider, "tcp"));
+    if (count == 0 && *setting)
+        return fail(ERR_ARG, "no interface that is up matches %s", setting);
     status_record("no interface is up");
     qsort(devices, count, sizeof *devices, fastest_first);
     for (int i = 0; i < count && opened < RAILS_PER_PROVIDER; i++) {

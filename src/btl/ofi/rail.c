@@ -99,7 +99,7 @@ static enum status open_objects(struct rail *rail, struct card_rail *card)
     if (rail->pins && library_pinning_budget() < SMALLEST_BUDGET)
         return fail(ERR_OTHER, "cannot pin its buffers: %s", library_error(-FI_ENOMEM));
     struct fi_av_attr table = {.type = FI_AV_TABLE,
-                               .count = within_host ? job.local_size : job.size};
+                               .count = within_host ? job.local_size : job.size + stranger_count};
     TRY_FABRIC("open the fabric", libfabric.fabric(info->fabric_attr, &rail->fabric, NULL));
     TRY_FABRIC("open a domain", fi_domain(rail->fabric, info, &rail->domain, NULL));
     TRY(open_queue(rail));

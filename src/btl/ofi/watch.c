@@ -49,10 +49,9 @@ static void warn_slower(const struct net_peer *peer, const char *better, const c
         return;
     warned = true;
     int rank = peer->link.peer;
-    char *text = text_format("ranks %d (%s) and %d (%s) use %s, although both have devices for %s."
+    char *text = text_format("%s use %s, although both have devices for %s."
                              "\n  %s.\n  Pass `--require-btl %s` to make this an error.",
-                             job.rank, job.host, rank, boot_host_name(rank), peer->link.name,
-                             better, cause, better);
+                             boot_pair_name(rank), peer->link.name, better, cause, better);
     boot_warn("ofi-fallback", text);
     free(text);
 }
@@ -165,15 +164,15 @@ static void judge(struct net_peer *peer, const struct path *late)
         give_up(
             peer,
             text_format(
-                "%s rank %d (%s) for %ld s (PLAIT_NET_TIMEOUT). Tried:%s\n  "
+                "%s %s for %ld s (PLAIT_NET_TIMEOUT). Tried:%s\n  "
                 "Check the firewalls and routes, or choose interfaces with PLAIT_NET_INTERFACES.",
-                late ? "lost touch with" : "could not reach", rank, boot_host_name(rank),
+                late ? "lost touch with" : "could not reach", boot_peer_name(rank),
                 (long)params.net_timeout, tried));
         return;
     }
-    log_warn("rank %d (%s) has not answered for %ld s, although its host does. It may be "
+    log_warn("%s has not answered for %ld s, although its host does. It may be "
              "stopped, as in a debugger. Still waiting.%s",
-             rank, boot_host_name(rank), (long)params.net_timeout, tried);
+             boot_peer_name(rank), (long)params.net_timeout, tried);
     peer->seems_stopped = true;
 }
 
@@ -264,8 +263,8 @@ static void watch_peer(struct net_peer *peer)
 {
     if (peer->fault.path && now - peer->fault.at >= SECONDS(FAULT_SECONDS)) {
         char *way = path_describe(peer->fault.path, library_error(peer->fault.error));
-        give_up(peer, text_format("lost the connection to rank %d (%s).\n  %s", peer->link.peer,
-                                  boot_host_name(peer->link.peer), way));
+        give_up(peer, text_format("lost the connection to %s.\n  %s",
+                                  boot_peer_name(peer->link.peer), way));
         free(way);
     }
     if (!peer->link.btl || peer->fault.path)

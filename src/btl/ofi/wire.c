@@ -35,11 +35,15 @@ static bool body_fits_kind(const struct wire_header *header, size_t bytes)
 enum wire_verdict wire_check(const struct wire_gate *gate, const void *frame, size_t bytes)
 {
     const struct wire_header *header = frame;
-    if (bytes < sizeof *header || header->secret != gate->secret || header->to != gate->rank)
+    if (bytes < sizeof *header)
+        return WIRE_FOREIGN;
+    bool stranger = wire_from_stranger(gate, header);
+    if (!stranger && (header->secret != gate->secret || header->to != gate->rank || !gate->size))
         return WIRE_FOREIGN;
     if (header->version != WIRE_VERSION)
         return WIRE_OTHER_VERSION;
-    if (header->from < 0 || header->from >= gate->size || header->rail >= BTL_MAX_RAILS)
+    if ((!stranger && (header->from < 0 || header->from >= gate->size)) ||
+        header->rail >= BTL_MAX_RAILS)
         return WIRE_MALFORMED;
     return body_fits_kind(header, bytes) ? WIRE_GOOD : WIRE_MALFORMED;
 }

@@ -22,7 +22,12 @@ enum frame_kind {
 /* In the host's byte order. The first four fields keep their places in every version. */
 struct wire_header {
     uint64_t secret;
-    int32_t from, to;
+    union {
+        struct {
+            int32_t from, to;
+        };
+        uint64_t key; /* of the sender's passport, between strangers */
+    };
     uint16_t version;
     uint8_t kind;
     uint8_t rail; /* the sender's */
@@ -35,8 +40,15 @@ struct wire_header {
 /* Who may send to us. */
 struct wire_gate {
     uint64_t secret;
-    int rank, size;
+    int rank, size;            /* 0 without a job */
+    uint64_t strangers_secret; /* 0: none may */
 };
+
+static inline bool wire_from_stranger(const struct wire_gate *gate,
+                                      const struct wire_header *header)
+{
+    return unlikely(header->secret == gate->strangers_secret) && gate->strangers_secret;
+}
 
 enum wire_verdict {
     WIRE_GOOD,

@@ -38,7 +38,7 @@ enum status handover_announce(void)
     return boot_put(KEY, &name, sizeof name);
 }
 
-static bool send_descriptor(int connection, int fd)
+bool handover_send(int connection, int fd)
 {
     struct parcel parcel;
     parcel_init(&parcel);
@@ -56,22 +56,24 @@ enum status handover_give(int fd)
         int connection = TEMP_FAILURE_RETRY(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
         if (connection < 0)
             return fail(ERR_OTHER, "cannot hand shared memory to the ranks of this host: %m");
-        served += socket_peer_is_our_user(connection) && send_descriptor(connection, fd);
+        served += socket_peer_is_our_user(connection) && handover_send(connection, fd);
         close(connection);
     }
     close(listener);
     return OK;
 }
 
-/* Returns NULL, or what went wrong. */
-static const char *receive_descriptor(int connection, const struct socket_name *name, int *fd)
+const char *handover_connect(int connection, const struct socket_name *name)
 {
     struct sockaddr_un address;
     socklen_t length = socket_address(name, &address);
     if (TEMP_FAILURE_RETRY(connect(connection, (struct sockaddr *)&address, length)))
         return strerror(errno);
-    if (!socket_peer_is_our_user(connection))
-        return "it runs as another user";
+    return socket_peer_is_our_user(connection) ? NULL : "it runs as another user";
+}
+
+const char *handover_receive(int connection, int *fd)
+{
     struct parcel parcel;
     parcel_init(&parcel);
     if (TEMP_FAILURE_RETRY(recvmsg(connection, &parcel.message, MSG_CMSG_CLOEXEC)) != 1)
@@ -92,7 +94,9 @@ enum status handover_take(int *fd)
     const char *problem = connection < 0 ? strerror(errno) : "its address is malformed";
     if (connection >= 0) {
         if (bytes == sizeof(struct socket_name))
-            problem = receive_descriptor(connection, name, fd);
+            problem = handover_connect(connection, name);
+        if (!problem)
+            problem = handover_receive(connection, fd);
         close(connection);
     }
     free(name);

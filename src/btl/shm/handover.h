@@ -10,3 +10,8 @@ enum status handover_give(int fd);
 
 /* The others, after the exchange. */
 enum status handover_take(int *fd);
+
+/* The steps of that. The texts are NULL, or say what went wrong. */
+const char *handover_connect(int connection, const struct socket_name *name);
+bool handover_send(int connection, int fd);
+const char *handover_receive(int connection, int *fd);

@@ -142,6 +142,7 @@ static void shm_close(void)
     free(inlets);
     free(polled);
     bell = NULL;
+    polled_count = 0;
     list_init(&single_copies_open);
     remote_finalize();
     shared_finalize();

@@ -40,7 +40,8 @@ static struct {
 
 static bool is_for(const struct ballot *ballot, const struct slip *slip)
 {
-    return ballot->team->context == slip->context && ballot->number == slip->number;
+    return ballot->team->context == slip->context && ballot->team->rank == slip->to &&
+           ballot->number == slip->number;
 }
 
 static struct ballot *open_ballot_for(const struct slip *slip)
@@ -86,7 +87,7 @@ void ballot_retire(uint64_t context)
 
 static bool has_passed(const struct slip *slip)
 {
-    if (!box.running || coll_has_begun(slip->context, slip->number) ||
+    if (!box.running || coll_has_begun(slip->context, slip->to, slip->number) ||
         context_is_revoked(slip->context))
         return true;
     for (size_t i = 0; i < box.retired_count; i++)

@@ -22,10 +22,14 @@ struct proposal {
 
 /* One end of a link. */
 struct offer_of_end {
-    uint64_t id; /* from the lower peer */
+    uint64_t id; /* from the first end */
     bool made;
     union {
         CUipcMemHandle handle;
+        struct { /* within one process */
+            CUdeviceptr address;
+            CUcontext context;
+        };
         struct block block;
         uint32_t rails;
     };

@@ -16,10 +16,11 @@ struct meeting {
     char refusals[PROGRAM_MAX_RANKS][REASON_BYTES]; /* ours, of the way that each is trying */
 };
 
-struct gpu_link *station_link(const struct station *station, int peer)
+struct gpu_link *station_link(const struct station *station, int peer, int rank)
 {
     for (int i = 0; i < station->link_count; i++)
-        if (station->links[i]->peer == peer)
+        if (station->links[i]->peer == peer &&
+            (!station->of_one_team || station->links[i]->seat == rank))
             return station->links[i];
     return NULL;
 }
@@ -28,7 +29,8 @@ bool station_is_ready(const struct station *station, const struct survey *survey
                       struct needs needs)
 {
     for (uint64_t ranks = needs.ranks; ranks; ranks &= ranks - 1) {
-        const struct gpu_link *link = station_link(station, survey->peers[__builtin_ctzll(ranks)]);
+        int rank = __builtin_ctzll(ranks);
+        const struct gpu_link *link = station_link(station, survey->peers[rank], rank);
         if (!link || !link->connected)
             return false;
     }
@@ -81,8 +83,11 @@ static struct path path_to(const struct survey *survey, int rank)
 static struct gpu_link *add_link(struct station *station, const struct survey *survey, int rank)
 {
     bool local = shares_host(survey, rank);
+    int peer = survey->peers[rank];
+    bool first = peer == job.rank ? survey->rank < rank : boot_comes_before(peer);
     struct gpu_link *link =
-        gpu_link_new(station->context, survey->peers[rank], local ? WAY_PEER : WAY_DIRECT);
+        gpu_link_new(station->context, peer, first, local ? WAY_PEER : WAY_DIRECT);
+    link->seat = rank;
     if (local && path_check_level(path_to(survey, rank)) != OK)
         gpu_link_settle(link, status_message());
     station->links = memory_resize(station->links, station->link_count + 1, sizeof link);
@@ -93,7 +98,7 @@ static void find_missing_links(struct meeting *meeting)
 {
     for (uint64_t ranks = meeting->needs.ranks; ranks; ranks &= ranks - 1) {
         int rank = __builtin_ctzll(ranks);
-        struct gpu_link *link = station_link(meeting->station, meeting->survey->peers[rank])
+        struct gpu_link *link = station_link(meeting->station, meeting->survey->peers[rank], rank)
                                     ?: add_link(meeting->station, meeting->survey, rank);
         meeting->links[rank] = link->connected ? NULL : link;
     }
@@ -167,6 +172,12 @@ static enum status exchange_answers(struct meeting *meeting)
     return OK;
 }
 
+/* Its rank in the job, if that says anything. */
+static int name_of(const struct survey *survey, int rank)
+{
+    return job.size && !boot_is_stranger(survey->peers[rank]) ? survey->peers[rank] : rank;
+}
+
 /* The caller frees the text. NULL if all is well. */
 static char *find_unused_nvlink(const struct meeting *meeting)
 {
@@ -175,8 +186,8 @@ static char *find_unused_nvlink(const struct meeting *meeting)
         const struct gpu_link *link = meeting->links[rank];
         if (link && link->way != WAY_PEER && shares_host(survey, rank) &&
             path_to(survey, rank).distance == DISTANCE_NVL)
-            return text_format("the NVLink from rank %d to rank %d goes unused: %s", job.rank,
-                               link->peer, link->refusal);
+            return text_format("the NVLink from rank %d to rank %d goes unused: %s",
+                               name_of(survey, survey->rank), name_of(survey, rank), link->refusal);
     }
     const struct placement *placement = survey->placement;
     int host = placement->host_of[survey->rank], count = 0;
@@ -189,7 +200,7 @@ static char *find_unused_nvlink(const struct meeting *meeting)
                      ? NULL
                      : text_format("%d of the NVLinks of the GPU of rank %d are down; see "
                                    "`nvidia-smi nvlink --status` on %s",
-                                   cards[down].links_down, survey->peers[ranks[down]], job.host);
+                                   cards[down].links_down, name_of(survey, ranks[down]), job.host);
     free(cards);
     return text;
 }

@@ -89,8 +89,8 @@ static enum status make_links(const struct attempt *attempt, struct ballot *ball
     enum status status = station_connect(&station, attempt->context, ballot, survey,
                                          station_needs(attempt->program));
     for (int rank = 0; rank < survey->size; rank++)
-        if (station_link(&station, survey->peers[rank]))
-            station_link(&station, survey->peers[rank])->peer_restarts = restarts[rank];
+        if (station_link(&station, survey->peers[rank], rank))
+            station_link(&station, survey->peers[rank], rank)->peer_restarts = restarts[rank];
     if (status == OK)
         gpu_links_reap(false); /* the other ranks let go of ours before they voted */
     return status;

@@ -29,7 +29,8 @@ void flight_plan(struct flight *flight, const struct station *station, const str
     flight->crew.count = 0;
     for (unsigned i = 0; i < work->link_count; i++) {
         const struct gpu_link *link =
-            station_link(station, roster_peer(call->team->members, program->neighbours[i]));
+            station_link(station, roster_peer(call->team->members, program->neighbours[i]),
+                         program->neighbours[i]);
         work->links[i] = link->ends;
         if (link->proxy) {
             work->proxied_links |= 1U << i;

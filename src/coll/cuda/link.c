@@ -8,16 +8,17 @@
 #include "gpu/ipc.h"
 #include "gpu/kit.h"
 #include "pml/failure.h"
+#include "record/record.h"
 
 #define GPU_LINK(member) CONTAINER_OF(member, struct gpu_link, link)
 
 static struct list links = LIST_INIT(links);
 
-struct gpu_link *gpu_link_new(struct gpu_context *context, int peer, enum way way)
+struct gpu_link *gpu_link_new(struct gpu_context *context, int peer, bool first, enum way way)
 {
     struct gpu_link *link = memory_new(1, sizeof *link);
-    *link = (struct gpu_link){.context = context, .peer = peer, .way = way};
-    if (job.rank < peer)
+    *link = (struct gpu_link){.context = context, .peer = peer, .first = first, .way = way};
+    if (first)
         link->id = team_draw_context();
     list_append(&links, &link->link);
     return link;
@@ -29,22 +30,39 @@ static enum status offer_device_memory(struct gpu_link *link, CUstream stream,
                                        struct offer_of_end *offer)
 {
     GPU_ENTER(link->context);
-    TRY(UNLOCKED(ipc_export(program_end_bytes(), &link->own, &offer->handle)));
+    if (link->peer == job.rank) {
+        TRY(UNLOCKED(DRIVER(cuMemAlloc, &offer->address, program_end_bytes())));
+        link->own = offer->address;
+        offer->context = link->context->handle;
+    } else {
+        TRY(UNLOCKED(ipc_export(program_end_bytes(), &link->own, &offer->handle)));
+    }
     TRY(DRIVER(cuMemsetD8Async, link->own, 0, program_layout().bulk_slots_at, stream));
     return UNLOCKED(DRIVER(cuStreamSynchronize, stream));
+}
+
+static enum status reach_context(CUcontext other)
+{
+    CUresult result = driver.cuCtxEnablePeerAccess(other, 0);
+    return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+               ? OK
+               : driver_status("cuCtxEnablePeerAccess", result);
 }
 
 static enum status map_device_memory(struct gpu_link *link, const struct offer_of_end *offer)
 {
     GPU_ENTER(link->context);
-    TRY(UNLOCKED(ipc_import(offer->handle, &link->mapped)));
-    link->ends = program_link(link->own, link->mapped);
+    if (link->peer != job.rank)
+        TRY(UNLOCKED(ipc_import(offer->handle, &link->mapped)));
+    else if (offer->context != link->context->handle)
+        TRY(UNLOCKED(reach_context(offer->context)));
+    link->ends = program_link(link->own, link->peer == job.rank ? offer->address : link->mapped);
     return OK;
 }
 
 static enum status offer_shared_memory(struct gpu_link *link, struct offer_of_end *offer)
 {
-    if (!link->shared.host)
+    if (!link->shared.host && boot_local_rank(link->peer) >= 0)
         link->shared.host = shared_allocate(program_end_bytes(), GPU_LINE);
     if (!link->shared.host)
         return fail(ERR_NO_MEM, "the ranks have no shared memory for it");
@@ -65,7 +83,7 @@ static enum status map_shared_memory(struct gpu_link *link, const struct offer_o
 
 static struct exits exits_of(const struct gpu_link *link)
 {
-    bool local = boot_local_rank(link->peer) >= 0;
+    bool local = boot_shares_host(link->peer);
     return local ? (struct exits){0} : passage_exits(peer_get(link->peer), link->context);
 }
 
@@ -79,7 +97,8 @@ static enum status offer_rails(struct gpu_link *link, struct offer_of_end *offer
 {
     struct exits exits = exits_of(link);
     if (!exits.direct)
-        return fail(ERR_OTHER, "no NIC near the GPU of rank %d offers GPUDirect RDMA", job.rank);
+        return fail(ERR_OTHER, "no NIC near the GPU of rank %d offers GPUDirect RDMA",
+                    record.is.rank);
     offer->rails = exits.nearest_mask;
     GPU_ENTER(link->context);
     CUdeviceptr slots = link->own;
@@ -105,6 +124,7 @@ static void start_proxy(struct gpu_link *link)
                                       slots, slots + program_scratch_bytes()};
     link->proxy = proxy_new(
         (struct proxy_plan){.peer = link->peer,
+                            .first = link->first,
                             .context = link->id,
                             .near = (struct fifo_counters *)link->counters.host,
                             .far = (struct fifo_counters *)(link->counters.host + counters),
@@ -165,8 +185,9 @@ void gpu_link_settle(struct gpu_link *link, const char *refusal)
     link->connected = true;
     if (link->way >= WAY_DIRECT)
         start_proxy(link);
-    log_info("the GPU of rank %d is reached %s%s%s", link->peer, HOW[link->way],
-             *link->refusal ? ": " : "", link->refusal);
+    log_info("the GPU of rank %d is reached %s%s%s",
+             link->peer == job.rank || boot_is_stranger(link->peer) ? link->seat : link->peer,
+             HOW[link->way], *link->refusal ? ": " : "", link->refusal);
 }
 
 static void free_shared_end(struct gpu_link *link)
@@ -187,12 +208,14 @@ void gpu_link_tidy(struct gpu_link *link)
 
 /* Closing */
 
+/* Both ends may be in this process, so the first adds 1 to the id. */
 static void on_parting(int peer, const void *data, size_t bytes)
 {
     uint64_t id = 0;
     memcpy(&id, data, MIN(bytes, sizeof id));
     LIST_FOR_EACH (link, &links)
-        GPU_LINK(link)->parted |= GPU_LINK(link)->peer == peer && GPU_LINK(link)->id == id;
+        GPU_LINK(link)->parted |=
+            GPU_LINK(link)->peer == peer && GPU_LINK(link)->id + !GPU_LINK(link)->first == id;
     progress_wake();
 }
 
@@ -211,7 +234,8 @@ static void close_link(struct gpu_link *link)
     link->closed = true;
     let_go_of_peers_end(link);
     if (link->id)
-        pml_notify(link->peer, NOTICE_PARTING, &link->id, sizeof link->id);
+        pml_notify(link->peer, NOTICE_PARTING, &(uint64_t){link->id + link->first},
+                   sizeof link->id);
 }
 
 /* What a peer may never have let go of stays until the process ends. */

@@ -17,7 +17,9 @@ struct gpu_link {
     struct list link; /* among all */
     struct gpu_context *context;
     int peer;
-    uint64_t id; /* a context, which the lower peer draws */
+    int seat;    /* tells apart the ranks of one peer */
+    bool first;  /* of the two ends */
+    uint64_t id; /* a context, which the first end draws */
     enum way way;
     char refusal[REASON_BYTES]; /* why it does not take the best way that its peers could have */
     bool connected;
@@ -33,7 +35,7 @@ struct gpu_link {
 
 void gpu_links_init(void);
 
-struct gpu_link *gpu_link_new(struct gpu_context *context, int peer, enum way way);
+struct gpu_link *gpu_link_new(struct gpu_context *context, int peer, bool first, enum way way);
 
 /* Trying a way takes two rounds. In the first each makes its end, and offers it; in the second each
  * accepts the other's. `stream` is non-blocking. */

@@ -31,9 +31,9 @@ struct proxy *proxy_new(struct proxy_plan plan)
 {
     struct end_layout layout = program_layout();
     struct proxy *proxy = memory_new(1, sizeof *proxy + layout.channels * sizeof(struct channel));
-    struct roster *pair =
-        roster_new(2, (int[]){MIN(plan.peer, job.rank), MAX(plan.peer, job.rank)});
-    team_init(&proxy->team, plan.context, job.rank > plan.peer, pair, NULL, destroy);
+    struct roster *pair = roster_new(
+        2, (int[]){plan.first ? job.rank : plan.peer, plan.first ? plan.peer : job.rank});
+    team_init(&proxy->team, plan.context, !plan.first, pair, NULL, destroy);
     roster_release(pair);
     proxy->plan = plan;
     proxy->layout = layout;
@@ -58,11 +58,14 @@ static struct buffer slot_at(const struct proxy *proxy, bool far, unsigned chann
 }
 
 /* Tells the kernel of the messages that are complete, in their order. */
-static enum status retire(struct flow *flow, uint64_t *counter)
+static enum status retire(struct flow *flow, uint64_t *counter, bool may_stay)
 {
     while (flow->done < flow->begun) {
         struct request *request = flow->requests[flow->done % FIFO_SLOTS];
         if (request && !request->done)
+            break;
+        /* Receives are posted ahead, for calls that a peer who has parted never makes. */
+        if (request && request->outcome.status != OK && may_stay)
             break;
         flow->done++;
         TRY(request_finish(request));
@@ -91,8 +94,8 @@ static enum status pump_channel(struct proxy *proxy, unsigned number)
         in->requests[in->begun % FIFO_SLOTS] =
             pml_irecv_through(&slot, &envelope, &channel->way_in);
     }
-    TRY(retire(out, &near->freed));
-    return retire(in, &near->filled);
+    TRY(retire(out, &near->freed, false));
+    return retire(in, &near->filled, peer_get(proxy->plan.peer)->parted);
 }
 
 enum status proxy_pump(struct proxy *proxy, unsigned channels, bool *sending)

@@ -10,6 +10,7 @@ struct proxy;
 
 struct proxy_plan {
     int peer;
+    bool first;
     uint64_t context;                 /* the two peers give the same */
     struct fifo_counters *near, *far; /* in pinned memory */
     char *slots;                      /* the near end's, and then the far end's */

@@ -15,6 +15,7 @@ struct station {
     CUdeviceptr scratch;
     int link_count;
     struct gpu_link **links;
+    bool of_one_team; /* whose ranks may share a peer */
     unsigned restarts;
     bool flying; /* a blocking call's kernel is under way */
     bool broken; /* a kernel or a connection ended early, and left the links out of step */
@@ -32,8 +33,8 @@ static inline struct needs station_needs(const struct program *program)
     return (struct needs){program_neighbours(program), program->uses_scratch};
 }
 
-/* NULL if there is none. */
-struct gpu_link *station_link(const struct station *station, int peer);
+/* To the peer that has this rank; NULL if there is none. */
+struct gpu_link *station_link(const struct station *station, int peer, int rank);
 
 bool station_is_ready(const struct station *station, const struct survey *survey,
                       struct needs needs);

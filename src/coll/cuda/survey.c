@@ -104,7 +104,7 @@ static int count_rails(const struct team *team, const struct gpu_context *contex
 {
     for (int hop = 1; hop < team->size; hop++) {
         int peer = roster_peer(team->members, (team->rank + hop) % team->size);
-        if (boot_local_rank(peer) < 0)
+        if (!boot_shares_host(peer))
             return passage_exits(peer_get(peer), context).all;
     }
     return 0;

@@ -1,8 +1,10 @@
 /* The constructors of communicators. */
 #include "comm/create.h"
+#include "boot/boot.h"
 #include "comm/hardware.h"
 #include "mpi/bodies.h"
 #include "mpi/comm/checks.h"
+#include <strings.h>
 
 enum status mpi_comm_dup_with_info(struct comm *comm, const struct info *info, MPI_Comm *newcomm)
 {
@@ -43,6 +45,13 @@ enum status mpi_comm_split(struct comm *comm, int color, int key, MPI_Comm *newc
     return hand_over(made, NULL, newcomm);
 }
 
+static int64_t color_of_pset(const struct comm *comm, const char *name)
+{
+    if (!strcasecmp(name, "mpi://SELF"))
+        return comm->whole->rank;
+    return strcasecmp(name, "mpi://WORLD") ? COLOR_NONE : (int64_t)(job.key >> 1);
+}
+
 enum status mpi_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
                                 MPI_Comm *newcomm)
 {
@@ -57,7 +66,10 @@ enum status mpi_comm_split_type(struct comm *comm, int split_type, int key, stru
         break;
     case MPI_COMM_TYPE_HW_GUIDED:
     case MPI_COMM_TYPE_RESOURCE_GUIDED:
-        TRY(comm_split_by_resource(comm, info_get(info, RESOURCE_KEY), key, &made));
+        if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && info_get(info, "mpi_pset_name"))
+            TRY(comm_split(comm, color_of_pset(comm, info_get(info, "mpi_pset_name")), key, &made));
+        else
+            TRY(comm_split_by_resource(comm, info_get(info, RESOURCE_KEY), key, &made));
         break;
     case MPI_COMM_TYPE_HW_UNGUIDED:
         TRY(comm_split_finer(comm, key, &made));

@@ -13,7 +13,7 @@ _Static_assert((int)ERR_PROC_FAILED == MPIX_ERR_PROC_FAILED &&
 
 enum status mpix_comm_revoke(struct comm *comm)
 {
-    team_revoke(&comm->team);
+    team_revoke(&comm->team, NULL);
     return OK;
 }
 

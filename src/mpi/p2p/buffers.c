@@ -1,4 +1,4 @@
-/* The buffers that a process and its communicators attach for buffered sends. */
+/* The buffers that a process, its sessions and its communicators attach for buffered sends. */
 #include "mpi/bodies.h"
 #include "mpi/p2p/requests.h"
 #include "pml/buffered.h"
@@ -64,4 +64,24 @@ enum status mpi_comm_iflush_buffer(struct comm *comm, MPI_Request *request)
 {
     *request = handle_or_complete(send_pool_flush(comm->send_pool, &comm->team));
     return OK;
+}
+
+enum status mpi_session_attach_buffer(struct session *session, void *buffer, MPI_Count size)
+{
+    return mpi_comm_attach_buffer(comm_lent_to(session), buffer, size);
+}
+
+enum status mpi_session_detach_buffer(struct session *session, void *buffer_addr, MPI_Count *size)
+{
+    return mpi_comm_detach_buffer(comm_lent_to(session), buffer_addr, size);
+}
+
+enum status mpi_session_flush_buffer(struct session *session)
+{
+    return mpi_comm_flush_buffer(comm_lent_to(session));
+}
+
+enum status mpi_session_iflush_buffer(struct session *session, MPI_Request *request)
+{
+    return mpi_comm_iflush_buffer(comm_lent_to(session), request);
 }

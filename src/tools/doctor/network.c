@@ -91,7 +91,7 @@ static void examine_interfaces(void)
         struct interface interface;
         if (!ip || (ip->any.sa_family != AF_INET && ip->any.sa_family != AF_INET6) ||
             !interface_find(ip, &interface) || interface.running || interface.makeshift ||
-            !interface_list_admits(params.net_interfaces, interface.name, interface.name, ip))
+            !interface_is_allowed(true, interface.name, interface.name, ip))
             continue;
         note_finding(
             LEVEL_WARNING, TOPIC_NETWORK,

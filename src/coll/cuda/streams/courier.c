@@ -6,7 +6,7 @@
 
 #define TURN(member) CONTAINER_OF(member, struct errand, turn)
 
-/* A stream goes on when its send is in host memory, until sends hold this much. */
+/* A stream goes on when its send is in host memory, until its queue's sends hold this much. */
 enum { MOST_BUFFERED = 256 * MiB };
 
 static void serve(struct task *task);
@@ -29,7 +29,7 @@ void courier_summon(void *argument)
 {
     struct errand *errand = argument;
     pthread_mutex_lock(&mutex);
-    if (closed)
+    if (closed || errand->forgotten)
         die("a CUDA graph with MPI calls was launched after MPI_Finalize");
     if (errand->runs++ == 0)
         arrive(errand);
@@ -71,6 +71,13 @@ void courier_close(void)
     list_init(&active);
     list_remove(&task.link);
     helper_clients = 0;
+}
+
+void courier_reopen(void)
+{
+    pthread_mutex_lock(&mutex);
+    closed = false;
+    pthread_mutex_unlock(&mutex);
 }
 
 void courier_forget(struct errand *errand)
@@ -122,8 +129,9 @@ static void give_trays_back(struct errand *errand)
 static enum need begin(struct errand *errand)
 {
     bool sends = errand->given.verb == QUEUE_SEND && errand->queue->error == OK;
-    if (errand->kind == ERRAND_STAGED && ((sends && trips_buffered_bytes >= MOST_BUFFERED) ||
-                                          (errand->steps_out && !take_trays(errand))))
+    if (errand->kind == ERRAND_STAGED &&
+        ((sends && !errand->given.urgent && errand->queue->buffered_bytes >= MOST_BUFFERED) ||
+         (errand->steps_out && !take_trays(errand))))
         return NEED_WAKING;
     errand->step = 0;
     errand->phase = errand->kind == ERRAND_STAGED ? RUN_COLLECTING : RUN_PUMPING;

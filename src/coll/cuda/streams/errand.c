@@ -60,6 +60,7 @@ enum status depot_of(struct gpu_context *context, struct depot **depot)
     }
     list_append(&depots, &made->link);
     waits_ask_device(tell_work);
+    courier_reopen();
     *depot = made;
     return OK;
 }
@@ -177,6 +178,22 @@ bool errands_are_pending(void)
     return !list_empty(&others);
 }
 
+static bool is_due(const struct errand *errand)
+{
+    return !errand->in_graph || errand->phase != RUN_NEW;
+}
+
+bool errands_are_running(const struct queue *queue)
+{
+    LIST_FOR_EACH (link, &kernels)
+        if (ERRAND(link)->queue == queue && !has_ended(ERRAND(link)))
+            return true;
+    LIST_FOR_EACH (link, &others)
+        if (ERRAND(link)->queue == queue && is_due(ERRAND(link)))
+            return true;
+    return false;
+}
+
 static void tell_work(struct device_work *work)
 {
     const struct errand *oldest = NULL;
@@ -188,8 +205,7 @@ static void tell_work(struct device_work *work)
     }
     LIST_FOR_EACH (link, &others) {
         const struct errand *errand = ERRAND(link);
-        bool due = !errand->in_graph || errand->phase != RUN_NEW;
-        if (due && (!oldest || errand->serial < oldest->serial))
+        if (is_due(errand) && (!oldest || errand->serial < oldest->serial))
             oldest = errand;
     }
     *work = (struct device_work){

@@ -16,6 +16,7 @@ enum { TRAYS = 4, TRAY_BYTES = 2 * MiB, MAX_ERRANDS = 1 << 16 };
  * stream clears `granted` in its last step, and the courier clears `done` after it. */
 struct signals {
     uint32_t granted, done;
+    uint64_t factor; /* of a staged sum, as the stream found it on the device */
 };
 
 /* A context's pinned memory for errands. */
@@ -34,9 +35,11 @@ struct queue {
     struct team *team; /* NULL once it is retired; errands keep it alive */
     struct depot *depot;
     uint64_t collectives;
-    int errands;
+    int errands, trips;
+    size_t buffered_bytes; /* that its sends hold */
+    struct list comparisons;
 
-    bool connected;
+    bool connected, left;
     struct survey *survey; /* NULL unless kernels can run */
     char *no_kernels;      /* why not */
     struct station station;
@@ -115,6 +118,7 @@ void queues_fail_in(const struct depot *depot, enum status status);
 
 /* A difference fails the queue. */
 void claims_exchange(struct queue *queue, const struct intent *intent, bool in_kernel);
+void claims_leave(struct queue *queue, const char *deed);
 extern INTERNAL int claims_under_way;
 
 /* errand.c */
@@ -137,6 +141,7 @@ void errands_sweep(void);
 
 /* Whether a stream has one that has not ended, or a graph could launch one. */
 bool errands_are_pending(void);
+bool errands_are_running(const struct queue *queue);
 
 /* Gives up all that are left. Graphs may outlive the runtime, and then free theirs. */
 void errands_abandon(void);
@@ -153,6 +158,7 @@ bool courier_is_idle(void);
 
 /* From now on those two functions leave the runtime alone. */
 void courier_close(void);
+void courier_reopen(void);
 
 /* Once it is closed: frees what is left of an errand, now or when the last graph drops it. */
 void courier_forget(struct errand *errand);
@@ -168,6 +174,5 @@ bool trip_is_over(const struct trip *trip);
 /* A send goes on by itself. */
 void trip_leave(struct errand *errand);
 
-/* Those whose requests have not ended, and what the sends among them hold. */
+/* Those whose requests have not ended. */
 extern INTERNAL int trips_under_way;
-extern INTERNAL size_t trips_buffered_bytes;

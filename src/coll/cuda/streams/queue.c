@@ -3,10 +3,12 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "boot/boot.h"
 #include "coll/cuda/streams/parts.h"
 #include "coll/executor.h"
 #include "gpu/kit.h"
 #include "pml/failure.h"
+#include "pml/farewell.h"
 #include "pml/helper.h"
 
 #define QUEUE(member) CONTAINER_OF(member, struct queue, link)
@@ -26,7 +28,7 @@ void queue_fail(struct queue *queue, enum status status)
     station_abort(&queue->station);
     courier_wake();
     bool came_from_team = team_check(queue->team) != OK;
-    bool spoils = !queue->caller_hears && (queue->errands > 0 || !came_from_team);
+    bool spoils = !queue->caller_hears && (errands_are_running(queue) || !came_from_team);
     if (spoils && queue->fatal)
         die("a stream-ordered call failed: %s", queue->why);
     if (spoils)
@@ -43,9 +45,9 @@ void queue_fail(struct queue *queue, enum status status)
 /* Not at once, since the failure may have come up in the middle of a message's end. */
 static void revoke_team(struct task *task)
 {
-    struct team *team = CONTAINER_OF(task, struct queue, revoking)->team;
-    team_revoke(team);
-    team_release(team);
+    struct queue *queue = CONTAINER_OF(task, struct queue, revoking);
+    team_revoke(queue->team, queue->why);
+    team_release(queue->team);
     revocations_due--;
 }
 
@@ -119,6 +121,39 @@ static void free_retired(void)
     }
 }
 
+void queues_tidy(void)
+{
+    errands_sweep();
+    if (errands_are_pending())
+        return;
+    free_retired();
+    gpu_links_reap(false);
+}
+
+bool queue_is_busy(struct team *team)
+{
+    const struct queue *queue = *coll_queue_of(team);
+    return queue &&
+           (errands_are_running(queue) || queue->trips || !list_empty(&queue->comparisons));
+}
+
+/* A revocation would also fail a call that has ended here and not yet on all ranks. */
+void queue_leave(struct team *team, const char *deed)
+{
+    struct queue *queue = *coll_queue_of(team);
+    if (queue && queue->left)
+        return;
+    if (queue)
+        queue->left = queue->caller_hears = true;
+    if (queue && queue->connected && !queue_is_busy(team)) {
+        claims_leave(queue, deed);
+        return;
+    }
+    char *why = text_format("rank %d has %s", team->rank, deed);
+    team_revoke(team, why);
+    free(why);
+}
+
 bool queues_have_work(void)
 {
     return errands_are_pending();
@@ -128,10 +163,12 @@ bool queues_have_work(void)
 void queues_drain(void)
 {
     bool healthy = depots_drain();
-    for (struct waiter waiter = {0}; (healthy && !courier_is_idle()) || revocations_due > 0 ||
-                                     claims_under_way > 0 || trips_under_way > 0;)
+    for (struct waiter waiter = {0};
+         !farewell_outlasting && ((healthy && !courier_is_idle()) || revocations_due > 0 ||
+                                  claims_under_way > 0 || trips_under_way > 0);)
         progress_wait(&waiter);
-    errands_abandon();
+    if (!strangers_are_welcome())
+        errands_abandon();
 }
 
 void queues_free(void)
@@ -161,6 +198,8 @@ enum status queue_open(struct team *team, CUstream stream, struct queue **queue)
         *place = memory_new(1, sizeof **place);
         **place = (struct queue){.team = team,
                                  .depot = depot,
+                                 .comparisons = LIST_INIT((*place)->comparisons),
+                                 .station.of_one_team = true,
                                  .revoking = {LIST_INIT((*place)->revoking.link), revoke_team}};
         list_append(&queues, &(*place)->link);
         if (list_empty(&listener.link))
@@ -232,4 +271,11 @@ enum status queue_connect(struct queue *queue)
     queue->caller_hears = true;
     queue_fail(queue, status);
     return status;
+}
+
+enum status queue_prepare(struct team *team)
+{
+    struct queue *queue;
+    TRY(queue_open(team, NULL, &queue));
+    return queue_connect(queue);
 }

@@ -102,7 +102,7 @@ static void plan_collective(struct errand *errand, const struct account *account
 
 /* Issuing. It runs without the lock, as the driver may wait for room in the stream. */
 
-static CUdeviceptr on_device(const struct errand *errand, const uint32_t *signal)
+static CUdeviceptr on_device(const struct errand *errand, const void *signal)
 {
     const struct pinned *signals = &errand->queue->depot->signals;
     return signals->device + ((const char *)signal - signals->host);
@@ -132,11 +132,15 @@ static enum status summon(struct errand *errand, CUstream stream, bool *summons)
 static enum status issue_staged(struct errand *errand, CUstream stream, bool *summons)
 {
     const struct depot *depot = errand->queue->depot;
+    const struct op *op = errand->given.call.op;
     TRY(summon(errand, stream, summons));
     for (uint32_t step = 0; step < errand->steps; step++) {
         bool out = step < errand->steps_out;
         struct tray_load load = tray_load(errand, step);
         TRY(begin_step(errand, stream, step));
+        if (step == 0 && op && op->factor_on_device)
+            TRY(DRIVER(cuMemcpyAsync, on_device(errand, &errand->signals->factor),
+                       (CUdeviceptr)op->factor_on_device, op->factor_bytes, stream));
         TRY(device_enqueue(depot->context, stream,
                            (struct portion){out ? &errand->input : &errand->output, load.offset,
                                             load.bytes, depot->trays.device + load.tray_at, out}));
@@ -220,12 +224,13 @@ static void wreck(struct errand *errand, bool owned, enum status status)
         errand_free(errand);
 }
 
-/* On one rank, no operator is applied. */
+/* On one rank, no operator is applied but a factor. */
 static bool is_plain_copy(const struct queue_call *given)
 {
     const struct coll_call *call = &given->call;
     const struct buffer *from = &call->send.first, *to = &call->recv.first;
     return given->verb == QUEUE_COLLECTIVE && call->team->size == 1 &&
+           !(call->op && call->op->factor_bytes) &&
            (!from->type || !to->type ||
             (from->type->contiguous && to->type->contiguous &&
              buffer_bytes(from) == buffer_bytes(to)));

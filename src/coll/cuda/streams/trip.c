@@ -17,11 +17,9 @@ struct trip {
 };
 
 int trips_under_way;
-size_t trips_buffered_bytes;
 
 static void trip_free(struct trip *trip)
 {
-    trips_buffered_bytes -= trip->buffered;
     staging_free(trip->stagings[0]);
     staging_free(trip->stagings[1]);
     free(trip);
@@ -94,11 +92,23 @@ static void on_done(struct request *request)
     struct trip *trip = request->owner;
     trip->request = NULL;
     trips_under_way--;
+    trip->queue->trips--;
+    trip->queue->buffered_bytes -= trip->buffered;
     queue_fail(trip->queue, check_outcome(trip, request));
     request_free(request);
     if (!trip->errand)
         trip_free(trip);
     courier_wake();
+}
+
+static void scale(const struct trip *trip)
+{
+    if (!trip->call.op)
+        return;
+    struct op op = *trip->call.op;
+    if (op.factor_on_device)
+        op.factor = trip->errand->signals->factor;
+    op_scale(&op, &trip->input);
 }
 
 void trip_start(struct trip *trip)
@@ -107,16 +117,18 @@ void trip_start(struct trip *trip)
     struct envelope envelope = {trip->call.team, LANE_USER, given->rank, given->tag};
     struct request *request = NULL;
     if (trip->verb == QUEUE_SEND) {
-        trip->buffered = buffer_bytes(&trip->input);
-        trips_buffered_bytes += trip->buffered;
         request = pml_isend(&trip->input, &envelope, SEND_STANDARD);
+        trip->buffered = request ? buffer_bytes(&trip->input) : 0;
+        trip->queue->buffered_bytes += trip->buffered;
     } else if (trip->verb == QUEUE_RECEIVE) {
         request = pml_irecv(&trip->output, &envelope);
     } else {
+        scale(trip);
         queue_fail(trip->queue, coll_start_queued(&trip->call, trip->errand->number, &request));
     }
     trip->request = request;
     trips_under_way += request != NULL;
+    trip->queue->trips += request != NULL;
     if (request)
         request_then(request, on_done, trip);
 }
