@@ -139,6 +139,8 @@ enum status params_load(void)
         if (text && *text && !overrides[index])
             status = set(&table[index], text);
     }
+    if (status == OK && params_translate)
+        status = params_translate();
     apply_overrides(); /* one may name the tuning file */
     if (status == OK && *params.tuning_file)
         status = tuning_load(params.tuning_file);

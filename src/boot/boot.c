@@ -129,7 +129,7 @@ static void keep_addresses(void)
 {
     kept = memory_new(job.size, sizeof *kept);
     for (int rank = 0; rank < job.size; rank++) {
-        boot_host_leader(rank);
+        boot_host_name(rank);
         if (rank != job.rank) /* a rank that was lost has none */
             (void)client_record(rank, record_key, &kept[rank].entries, &kept[rank].bytes);
     }

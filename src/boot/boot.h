@@ -50,8 +50,8 @@ enum status boot_get(int peer, const char *key, void **data, size_t *bytes);
 /* The place of `peer` in job.local_peers, or -1 if it is on another host or a stranger. */
 int boot_local_rank(int peer);
 
-/* The first peer on the host of `peer`: equal for two peers just when they share a host. */
-int boot_host_leader(int peer);
+/* Not negative, and equal for two members of a team when they share a host. */
+int boot_host_label(int peer, bool among_strangers);
 const char *boot_host_name(int peer);
 bool boot_shares_host(int peer);
 

@@ -97,25 +97,28 @@ int boot_local_rank(int peer)
     return found ? (int)(found - job.local_peers) : -1;
 }
 
-int boot_host_leader(int peer)
+/* Members of different jobs must find the same, and all that they share is the hosts' names. */
+int boot_host_label(int peer, bool among_strangers)
 {
-    if (boot_is_stranger(peer))
-        peer = stranger_host_leader(peer);
-    if (peer >= job.size)
-        return peer;
-    return boot_local_rank(peer) >= 0 ? job.local_peers[0] : remote_host(peer)->leader;
+    if (!among_strangers && job.size)
+        return boot_local_rank(peer) >= 0 ? job.local_peers[0] : remote_host(peer)->leader;
+    const char *name = boot_host_name(peer);
+    uint32_t hash = 2166136261U;
+    for (size_t i = 0; name[i] && i + 1 < sizeof own_passport.known_as; i++)
+        hash = (hash ^ (unsigned char)name[i]) * 16777619U;
+    return (int)(hash >> 1);
 }
 
 const char *boot_host_name(int peer)
 {
     if (boot_is_stranger(peer))
-        return stranger_passport(peer)->host;
+        return stranger_passport(peer)->known_as;
     return peer == job.rank || boot_local_rank(peer) >= 0 ? job.host : remote_host(peer)->name;
 }
 
 bool boot_shares_host(int peer)
 {
     if (boot_is_stranger(peer))
-        return stranger_host_leader(peer) == job.rank;
+        return stranger_is_near(peer);
     return peer == job.rank || boot_local_rank(peer) >= 0;
 }

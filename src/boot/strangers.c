@@ -17,7 +17,7 @@ static const char PASSPORT_KEY[] = "passport";
 struct stranger {
     struct passport passport;
     struct dossier dossier;
-    int peer, host_leader;
+    int peer;
     struct stranger *next;
 };
 
@@ -57,7 +57,7 @@ const char *boot_peer_name(int peer)
     char *name = names[turn++ % NAMES_AT_ONCE];
     if (boot_is_stranger(peer))
         snprintf(name, NAME_BYTES, "process %u (%s)", stranger_passport(peer)->pid,
-                 stranger_passport(peer)->host);
+                 stranger_passport(peer)->known_as);
     else if (job.size == 0)
         snprintf(name, NAME_BYTES, "process %d (%.72s)", getpid(), job.host);
     else
@@ -95,6 +95,7 @@ void strangers_init(const char *stack)
     }
     secret_draw(&own_passport.secret, sizeof own_passport.secret);
     gethostname(own_passport.host, sizeof own_passport.host - 1);
+    snprintf(own_passport.known_as, sizeof own_passport.known_as, "%s", job.host);
     snprintf(own_passport.stack, sizeof own_passport.stack, "%s", stack);
     strangers_put(PASSPORT_KEY, &own_passport, sizeof own_passport);
 }
@@ -109,21 +110,6 @@ struct dossier strangers_own_dossier(void)
     return own;
 }
 
-static bool same_host(const struct passport *a, const struct passport *b)
-{
-    return !strcmp(a->host, b->host) && !strcmp(a->stack, b->stack);
-}
-
-static int find_host_leader(const struct stranger *newcomer)
-{
-    if (same_host(&newcomer->passport, &own_passport))
-        return job.rank;
-    for (int peer = newcomer->peer - 1; peer >= FIRST_STRANGER; peer--)
-        if (same_host(&newcomer->passport, &by_peer[peer]->passport))
-            return by_peer[peer]->host_leader;
-    return newcomer->peer;
-}
-
 static int add(const struct passport *passport)
 {
     if (FIRST_STRANGER + stranger_count == MAX_PEERS)
@@ -132,7 +118,6 @@ static int add(const struct passport *passport)
     struct stranger *stranger = memory_new(1, sizeof *stranger);
     *stranger = (struct stranger){
         .passport = *passport, .peer = FIRST_STRANGER + stranger_count, .next = *chain};
-    stranger->host_leader = find_host_leader(stranger);
     by_peer[stranger->peer] = stranger;
     *chain = stranger;
     stranger_count++;
@@ -148,6 +133,7 @@ enum status strangers_admit(struct dossier dossier, int *peer)
         return fail(ERR_OTHER, "a process sent a damaged list of addresses");
     memcpy(&passport, found, sizeof passport);
     passport.host[sizeof passport.host - 1] = passport.stack[sizeof passport.stack - 1] = '\0';
+    passport.known_as[sizeof passport.known_as - 1] = '\0';
     if (passport.key == own_passport.key) {
         *peer = job.rank;
         return OK;
@@ -186,7 +172,8 @@ const struct passport *stranger_passport(int peer)
     return &by_peer[peer]->passport;
 }
 
-int stranger_host_leader(int peer)
+bool stranger_is_near(int peer)
 {
-    return by_peer[peer]->host_leader;
+    const struct passport *its = stranger_passport(peer);
+    return !strcmp(its->host, own_passport.host) && !strcmp(its->stack, own_passport.stack);
 }

@@ -23,7 +23,7 @@ struct passport {
     uint64_t key, job;    /* its boot_peer_key; and job.key, or 0 */
     struct secret secret; /* opens its door */
     uint32_t pid, user;
-    char host[72];
+    char host[72], known_as[72]; /* by its kernel, and by its launcher */
     char stack[56]; /* tells containers on one host apart */
 };
 
@@ -74,5 +74,5 @@ struct dossier stranger_dossier(int peer);
 int stranger_with_key(uint64_t key);
 const struct passport *stranger_passport(int peer);
 
-/* The first stranger on the peer's host, or job.rank if that is our own. */
-int stranger_host_leader(int peer);
+/* Whether it has our kernel and our network interfaces. */
+bool stranger_is_near(int peer);

@@ -43,9 +43,10 @@ static struct placement *placement_of(const struct team *team)
 {
     if ((job.local_size == job.size && !stranger_count) || team_is_inter(team))
         return NULL;
+    bool mixed = roster_has_strangers(team->members);
     int *labels = memory_new(team->size, sizeof *labels);
     for (int rank = 0; rank < team->size; rank++)
-        labels[rank] = boot_host_leader(roster_peer(team->members, rank));
+        labels[rank] = boot_host_label(roster_peer(team->members, rank), mixed);
     struct placement *placement = placement_new(team->size, labels);
     free(labels);
     if (placement->hosts > 1)

@@ -70,8 +70,11 @@ static void make(struct area *area, bool in_segment, size_t alignment, struct di
     if (ftruncate(file, (off_t)area->bytes) == 0 && fstat(file, &facts) == 0)
         area->start = align(map_file(file, area->bytes), area->bytes, alignment);
     if (area->start)
-        *way = (struct directions){
-            .host = agree_tag(job.host), getpid(), file, facts.st_dev, facts.st_ino};
+        *way = (struct directions){.host = (int)(agree_hash(job.host) & INT32_MAX),
+                                   getpid(),
+                                   file,
+                                   facts.st_dev,
+                                   facts.st_ino};
     else
         close(file);
 }
@@ -84,7 +87,7 @@ static char *follow(const struct directions *way, size_t bytes)
     char path[64];
     struct stat facts;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)way->pid, (int)way->file);
-    if (way->host != agree_tag(job.host) || stat(path, &facts) != 0 ||
+    if (way->host != (int)(agree_hash(job.host) & INT32_MAX) || stat(path, &facts) != 0 ||
         facts.st_dev != way->device || facts.st_ino != way->inode)
         return NULL;
     int file = open(path, O_RDWR | O_CLOEXEC);

@@ -247,7 +247,7 @@ enum status window_free(struct win *win, bool *freed)
     window_keep_failure(win, epoch_barrier(win));
     if (team_check(team) != OK) {
         if (win->open || win->serving || win->awaited || win->posted)
-            team_revoke(team);
+            team_revoke(team, NULL);
         service_abandon(win);
         epoch_abandon(win);
     }

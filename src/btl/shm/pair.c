@@ -212,7 +212,7 @@ static const struct socket_name *name_of(int peer)
 
 enum status pair_check(int peer)
 {
-    if (stranger_host_leader(peer) != job.rank)
+    if (!stranger_is_near(peer))
         return fail(ERR_OTHER, "it is on another host, or in another network namespace");
     if (stranger_passport(peer)->user != own_passport.user)
         return fail(ERR_OTHER, "it runs as another user");

@@ -85,7 +85,7 @@ static struct survey *new_survey(const struct team *team, const struct reply *re
     for (int rank = team->size - 1; rank >= 0; rank--) {
         survey->cards[rank] = replies[rank].gpu;
         survey->peers[rank] = roster_peer(team->members, rank);
-        hosts[rank] = boot_host_leader(survey->peers[rank]);
+        hosts[rank] = boot_host_label(survey->peers[rank], roster_has_strangers(team->members));
         rails = MIN(rails, replies[rank].rails);
         for (int other = team->size - 1; other > rank; other--)
             if (hosts[other] == hosts[rank] &&
