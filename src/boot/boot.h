@@ -50,6 +50,9 @@ enum status boot_get(int peer, const char *key, void **data, size_t *bytes);
 /* The place of `peer` in job.local_peers, or -1 if it is on another host or a stranger. */
 int boot_local_rank(int peer);
 
+/* For a rank of the job: the lowest on its host. */
+int boot_host_leader(int peer);
+
 /* Not negative, and equal for two members of a team when they share a host. */
 int boot_host_label(int peer, bool among_strangers);
 const char *boot_host_name(int peer);

@@ -97,11 +97,16 @@ int boot_local_rank(int peer)
     return found ? (int)(found - job.local_peers) : -1;
 }
 
+int boot_host_leader(int peer)
+{
+    return boot_local_rank(peer) >= 0 ? job.local_peers[0] : remote_host(peer)->leader;
+}
+
 /* Members of different jobs must find the same, and all that they share is the hosts' names. */
 int boot_host_label(int peer, bool among_strangers)
 {
     if (!among_strangers && job.size)
-        return boot_local_rank(peer) >= 0 ? job.local_peers[0] : remote_host(peer)->leader;
+        return boot_host_leader(peer);
     const char *name = boot_host_name(peer);
     uint32_t hash = 2166136261U;
     for (size_t i = 0; name[i] && i + 1 < sizeof own_passport.known_as; i++)

@@ -238,7 +238,7 @@ enum status file_set_view(struct file *file, const struct view_call *call, const
     collectives_drain(file);
     struct view view = {.tile = datatype_byte};
     enum status status = make_view(file, call, &view);
-    int name = status == OK ? agree_tag(call->datarep->name) : 0;
+    int name = status == OK ? (int)(agree_hash(call->datarep->name) & INT32_MAX) : 0;
     status = accord_on(team, status, name, "the data representation");
     if (status != OK) {
         view_release(&view);
