@@ -131,9 +131,17 @@ static void prove_all(int size, int first_variant, int variants)
     }
 }
 
-UNIT_TEST(every_algorithm_is_right_on_1_to_64_ranks)
+UNIT_TEST(every_algorithm_is_right_on_1_to_20_ranks)
 {
-    for (int size = 1; size <= 64; size++)
+    for (int size = 1; size <= 20; size++)
+        prove_all(size, 0, 2 * SPREADS);
+}
+
+/* Under ASan or without optimisation, these take minutes and gigabytes, for the same code. */
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
+UNIT_TEST(every_algorithm_is_right_on_21_to_64_ranks)
+{
+    for (int size = 21; size <= 64; size++)
         prove_all(size, 0, 2 * SPREADS);
 }
 
@@ -143,7 +151,6 @@ UNIT_TEST(every_algorithm_is_right_around_128_ranks)
         prove_all(size, size % 2 * SPREADS, SPREADS);
 }
 
-#ifndef __SANITIZE_ADDRESS__ /* there it takes minutes and gigabytes, for the same code */
 UNIT_TEST(every_algorithm_is_right_on_1024_ranks)
 {
     prove_all(1024, 2 * IN_ORDER, 1);
