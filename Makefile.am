@@ -16,6 +16,7 @@ include_HEADERS =
 nodist_include_HEADERS =
 BUILT_SOURCES =
 CLEANFILES =
+# No file needs to be listed here: see dist-hook in share/Makefile.inc.
 EXTRA_DIST =
 INSTALL_HOOKS =
 UNINSTALL_HOOKS =

@@ -17,5 +17,3 @@ examples_train_LDFLAGS = $(EXAMPLE_LINK)
 examples_survive_SOURCES = examples/survive.c examples/network.h
 examples_survive_LDADD = libmpi_abi.la -lm -ldl
 examples_survive_LDFLAGS = $(EXAMPLE_LINK)
-
-EXTRA_DIST += examples/average.cu examples/slurm.sbatch

@@ -1,5 +1,4 @@
 libcore_la_SOURCES += src/gpu/memory.h src/gpu/probe.c src/gpu/probe.h src/gpu/watch.c src/gpu/watch.h
-EXTRA_DIST += src/gpu/pack.cu
 if HAVE_CUDA
 libcore_la_SOURCES += \
     src/gpu/context.c src/gpu/context.h \

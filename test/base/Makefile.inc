@@ -5,4 +5,3 @@ test_base_unit_SOURCES = test/base/copy.c test/base/handle.c test/base/param.c \
 test_base_unit_LDADD = test/libunit.la libbase.la $(CHECK_LIBS)
 test_base_unit_LDFLAGS = $(TEST_LINK)
 endif
-EXTRA_DIST += test/base/manifest test/base/layers.py

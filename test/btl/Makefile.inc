@@ -15,7 +15,3 @@ test_btl_stranger_LDFLAGS = $(TEST_LINK)
 
 check_PROGRAMS += test/btl/confine
 test_btl_confine_SOURCES = test/btl/confine.c
-
-EXTRA_DIST += test/btl/manifest test/btl/containers.py test/btl/failover.py \
-    test/btl/fuzz test/btl/fuzz_wire.c \
-    test/btl/hosts.py test/btl/jobs.py test/btl/one_host.py test/btl/verbs.py test/testbeds/verbs-guest

@@ -19,5 +19,3 @@ check_PROGRAMS += test/coll/leaky
 test_coll_leaky_SOURCES = test/coll/leaky.c
 test_coll_leaky_LDADD = $(MPI_TEST_LIBS)
 test_coll_leaky_LDFLAGS = $(TEST_LINK)
-
-EXTRA_DIST += test/coll/manifest test/coll/mismatches.py test/coll/settings.py

@@ -3,5 +3,3 @@ test_crash_crasher_SOURCES = test/crash/crasher.c
 test_crash_crasher_CFLAGS = $(AM_CFLAGS) -g
 test_crash_crasher_LDADD = libmpi_abi.la
 test_crash_crasher_LDFLAGS = $(TEST_LINK)
-
-EXTRA_DIST += test/crash/manifest test/crash/crashes.py

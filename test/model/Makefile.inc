@@ -5,5 +5,3 @@ test_model_unit_SOURCES = test/model/binding.c test/model/cards.h test/model/dev
 test_model_unit_LDADD = $(UNIT_LIBS)
 test_model_unit_LDFLAGS = $(TEST_LINK)
 endif
-
-EXTRA_DIST += test/model/commands.py test/model/manifest

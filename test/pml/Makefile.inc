@@ -9,5 +9,3 @@ check_PROGRAMS += test/pml/host
 test_pml_host_SOURCES = test/pml/host.c
 test_pml_host_LDADD = $(MPI_TEST_LIBS)
 test_pml_host_LDFLAGS = $(TEST_LINK)
-
-EXTRA_DIST += test/pml/manifest test/pml/settings.py test/pml/sleep.pml test/pml/sleep.py

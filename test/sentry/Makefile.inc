@@ -9,6 +9,3 @@ check_PROGRAMS += test/sentry/play
 test_sentry_play_SOURCES = test/sentry/play.c
 test_sentry_play_LDADD = libmpi_abi.la
 test_sentry_play_LDFLAGS = $(TEST_LINK)
-
-EXTRA_DIST += test/sentry/manifest test/sentry/deadlocks.py test/sentry/plays.py \
-    test/sentry/status.py

@@ -10,5 +10,3 @@ test_survival_consensus_SOURCES = test/survival/consensus.c
 test_survival_consensus_LDADD = test/libunit.la libbase.la $(CHECK_LIBS)
 test_survival_consensus_LDFLAGS = $(TEST_LINK)
 endif
-
-EXTRA_DIST += test/survival/manifest test/survival/test_losses.py

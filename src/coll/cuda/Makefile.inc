@@ -1,7 +1,6 @@
 KERNEL_FILES = src/coll/cuda/kernel.cu src/coll/cuda/kernel.h \
     src/coll/cuda/arithmetic.cuh src/coll/cuda/ragged.cuh src/coll/cuda/signals.cuh \
     src/coll/cuda/transfer.cuh
-EXTRA_DIST += $(KERNEL_FILES)
 libcore_la_SOURCES += src/coll/cuda/queue.h
 
 if HAVE_CUDA

@@ -9,6 +9,3 @@ check_PROGRAMS += test/mpi/env/scenes
 test_mpi_env_scenes_SOURCES = test/mpi/env/scenes.c
 test_mpi_env_scenes_LDADD = libmpi_abi.la
 test_mpi_env_scenes_LDFLAGS = $(TEST_LINK)
-
-EXTRA_DIST += test/mpi/env/manifest \
-    test/mpi/env/test_generate.py test/mpi/env/test_library.py test/mpi/env/test_lifetime.py

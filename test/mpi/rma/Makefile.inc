@@ -5,5 +5,3 @@ test_mpi_rma_windows_SOURCES = \
     test/mpi/rma/objects.c test/mpi/rma/transfers.c
 test_mpi_rma_windows_LDADD = $(MPI_TEST_LIBS)
 test_mpi_rma_windows_LDFLAGS = $(TEST_LINK)
-
-EXTRA_DIST += test/mpi/rma/manifest

@@ -7,5 +7,3 @@ check_PROGRAMS += test/mpi/tool/lifetime
 test_mpi_tool_lifetime_SOURCES = test/mpi/tool/lifetime.c
 test_mpi_tool_lifetime_LDADD = libmpi_abi.la
 test_mpi_tool_lifetime_LDFLAGS = $(TEST_LINK)
-
-EXTRA_DIST += test/mpi/tool/manifest
