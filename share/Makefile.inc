@@ -69,7 +69,7 @@ uninstall-libraries:
 dist-hook:
 	cd $(srcdir) && if test -f .tarball-files; then cat .tarball-files; else git ls-files; fi \
 	    >'$(abspath $(distdir))/.tarball-files'
-	cd $(srcdir) && xargs -d '\n' -a '$(abspath $(distdir))/.tarball-files' \
-	    sh -c 'cp -fp --parents "$$@" "$$0"' '$(abspath $(distdir))'
+	tar -C $(srcdir) --verbatim-files-from -T '$(abspath $(distdir))/.tarball-files' -cf - | \
+	    tar -C '$(distdir)' --no-same-owner -xf -
 
 .PHONY: update-docs uninstall-shared install-no-archives uninstall-libraries

@@ -52,7 +52,9 @@ class Completion(unittest.TestCase):
             "${how[-2]}" "${1%% *}"
             echo "${COMPREPLY[*]}"
         """
-        return output("bash", "-c", script, STAGE / "share/bash-completion/completions", line).split()
+        return output(
+            "bash", "-c", script, STAGE / "share/bash-completion/completions", line
+        ).split()
 
     def test_plait(self):
         self.assertEqual(self.offers("plait "), [*commands(), "--help", "--version"])
