@@ -9,8 +9,9 @@
 #include "comm/hints.h"
 
 enum {
-    /* On one host a window should stay in the cache; across hosts, cover some stripes. */
-    LOCAL_WINDOW = 512 * KiB,
+    /* A round makes the ranks meet three times, which is dear when they are short of CPUs. Across
+     * hosts, a window should also cover some stripes. */
+    LOCAL_WINDOW = 2 * MiB,
     REMOTE_WINDOW = 4 * MiB,
     LARGEST_WINDOW = 1024 * MiB,
     AGGREGATORS_PER_HOST = 4,

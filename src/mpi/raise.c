@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
+#include "base/callers.h"
 #include "base/memory.h"
 #include "boot/boot.h"
 #include "comm/errhandler.h"
 #include "mpi/arguments.h"
-#include "base/callers.h"
 
 /* Where an error goes. It outlives its communicator. */
 struct target {
@@ -56,11 +56,13 @@ static struct target take_target(enum handle_kind kind, const void *handle)
     return target_of(object ? object : mpi_self_has_handler ? comm_self : comm_world);
 }
 
-static void deliver(struct target target, const char *call, const char *message, int code)
+/* Returns the code as the handler left it. */
+static int deliver(struct target target, const char *call, const char *message, int code)
 {
     if (target.handler->function) {
         runtime_unlock();
-        callers.handle_error(target.handler->function, target.handler->kind, (uintptr_t)target.handle, code);
+        callers.handle_error(target.handler->function, target.handler->kind,
+                             (uintptr_t)target.handle, code);
         runtime_lock();
     } else if (target.handler != &errhandler_return) {
         int class = code_class(code);
@@ -70,6 +72,7 @@ static void deliver(struct target target, const char *call, const char *message,
         boot_abort(1, text_format("%s: %s (error code %d)", call, message, code));
     }
     errhandler_release(target.handler);
+    return code;
 }
 
 int mpi_raise(const char *call, enum handle_kind kind, const void *handle, enum status status)
@@ -78,9 +81,9 @@ int mpi_raise(const char *call, enum handle_kind kind, const void *handle, enum 
     int code = code_of_failure(call, status);
     int cause = status == ERR_IN_STATUS && blamed_code ? blamed_code : code;
     blamed_code = MPI_SUCCESS;
-    deliver(take_target(kind, handle), call, status_message(), cause);
+    int left = deliver(take_target(kind, handle), call, status_message(), cause);
     runtime_unlock();
-    return code;
+    return kind == HANDLE_FILE ? left : code; /* programs written for ROMIO count on that */
 }
 
 void mpi_raise_code(const char *call, struct errhandler *handler, uintptr_t handle, int code)

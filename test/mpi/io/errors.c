@@ -79,6 +79,21 @@ TEST(wrong_calls_change_nothing)
     close_and_remove(&file);
 }
 
+static void forgive(MPI_File *file, int *code, ...)
+{
+    *code = *file == MPI_FILE_NULL ? MPI_SUCCESS : *code;
+}
+
+TEST(a_handler_may_change_the_code)
+{
+    MPI_Errhandler handler;
+    CHECK_OK(MPI_File_create_errhandler(forgive, &handler));
+    CHECK_OK(MPI_File_set_errhandler(MPI_FILE_NULL, handler));
+    CHECK_OK(MPI_Errhandler_free(&handler));
+    CHECK_OK(try_open("missing", MPI_MODE_RDONLY));
+    CHECK_OK(MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN));
+}
+
 static int errors_handled;
 
 static void count_error(MPI_File *file, int *code, ...)
