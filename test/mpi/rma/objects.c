@@ -92,7 +92,8 @@ static void share(MPI_Comm host, MPI_Info info, uintptr_t alignment)
     CHECK_OK(MPI_Comm_rank(host, &rank));
     CHECK_OK(MPI_Comm_size(host, &size));
     CHECK_OK(MPI_Win_allocate_shared(rank, 1 + rank, info, host, &own, &win));
-    memset(own, rank, rank);
+    for (int i = 0; i < rank; i++)
+        own[i] = (char)rank;
     CHECK_OK(MPI_Win_fence(0, win));
     for (int other = 1; other < size; other++, end = part + bytes) {
         CHECK_OK(
