@@ -80,3 +80,20 @@ static inline bool access_try_add(const struct win *win, int rank, char *there,
     latch_give(&win->locks[rank]);
     return true;
 }
+
+/* The same for any operator on a few elements. `result` may be NULL. */
+static inline bool access_try_combine(const struct win *win, int rank, char *there, enum op_kind op,
+                                      const struct buffer *operand, void *result)
+{
+    size_t bytes = buffer_bytes(operand);
+    if (!latch_try(&win->locks[rank]))
+        return false;
+    if (result)
+        copy_bytes(result, there, bytes);
+    if (op == OP_REPLACE)
+        copy_bytes(there, operand->address, bytes);
+    else if (op != OP_NO_OP)
+        op_reduce_packed(op, operand->type->basic, there, there, operand->address, (int64_t)bytes);
+    latch_give(&win->locks[rank]);
+    return true;
+}

@@ -171,6 +171,27 @@ static enum status choose_arithmetic(struct access *access, const struct op *op)
     return OK;
 }
 
+/* A few elements of one predefined type in a direct window. `result` may be NULL. False leaves the
+ * call, and any fault in it, to the general way. */
+static inline bool try_quickly(const void *origin, void *result, MPI_Count count,
+                               MPI_Datatype handle, int rank, MPI_Aint displacement,
+                               const struct op *op, const struct win *win)
+{
+    enum { MOST = 64 };
+    struct datatype *type = handle_find(HANDLE_DATATYPE, (uintptr_t)handle);
+    struct buffer operand, old = {.memory = MEMORY_HOST};
+    if (!type || !type->predefined || count <= 0 || count > MOST || !op->predefined ||
+        op->averages || (op->kind < OP_REPLACE && op_check(op, type) != OK) ||
+        mpi_buffer(op->kind == OP_NO_OP ? result : origin, count, type, &operand) != OK ||
+        (result && mpi_buffer(result, count, type, &old) != OK) || old.memory != MEMORY_HOST)
+        return false;
+    char *there = access_shortcut(win, rank, displacement, &operand);
+    if (!there || !access_try_combine(win, rank, there, op->kind, &operand, result))
+        return false;
+    window_tick();
+    return true;
+}
+
 enum status mpi_raccumulate(const void *origin, MPI_Count count, MPI_Datatype type, int rank,
                             MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type,
                             const struct op *op, struct win *win, MPI_Request *request)
@@ -188,6 +209,9 @@ enum status mpi_accumulate(const void *origin, MPI_Count count, MPI_Datatype typ
                            MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type,
                            const struct op *op, struct win *win)
 {
+    if (type == target_type && count == target_count &&
+        try_quickly(origin, NULL, count, type, rank, displacement, op, win))
+        return OK;
     return mpi_raccumulate(origin, count, type, rank, displacement, target_count, target_type, op,
                            win, NULL);
 }
@@ -212,6 +236,11 @@ enum status mpi_get_accumulate(const void *origin, MPI_Count count, MPI_Datatype
                                MPI_Aint displacement, MPI_Count target_count,
                                MPI_Datatype target_type, const struct op *op, struct win *win)
 {
+    bool alike = result_type == target_type && result_count == target_count &&
+                 (op->kind == OP_NO_OP || (type == target_type && count == target_count));
+    if (alike && result &&
+        try_quickly(origin, result, target_count, target_type, rank, displacement, op, win))
+        return OK;
     return mpi_rget_accumulate(origin, count, type, result, result_count, result_type, rank,
                                displacement, target_count, target_type, op, win, NULL);
 }
