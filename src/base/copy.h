@@ -23,7 +23,7 @@ static inline void copy_fence(void)
 static inline void prefetch_to_write(const void *address)
 {
 #if defined(__x86_64__) /* the builtin would need a flag, though every x86-64 accepts this */
-    __asm__ volatile("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);
 #endif
