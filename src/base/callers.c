@@ -5,10 +5,11 @@ static void reduce(any_function *function, void *in, void *inout, void *count, u
     ((void (*)(void *, void *, void *, void *))function)(in, inout, count, &type);
 }
 
-static void handle_error(any_function *function, enum handle_kind kind, uintptr_t object, int code)
+static int handle_error(any_function *function, enum handle_kind kind, uintptr_t object, int code)
 {
     (void)kind;
     ((void (*)(void *, int *, ...))function)(&object, &code);
+    return code;
 }
 
 static int copy_attribute(any_function *function, uintptr_t object, int key, void *state,

@@ -13,7 +13,8 @@ typedef void any_function(void);
 struct callers {
     /* `count` points to an int or an int64_t, as the function wants. */
     void (*reduce)(any_function *function, void *in, void *inout, void *count, uintptr_t type);
-    void (*handle_error)(any_function *function, enum handle_kind kind, uintptr_t object, int code);
+    /* Returns the code as the handler left it. */
+    int (*handle_error)(any_function *function, enum handle_kind kind, uintptr_t object, int code);
     int (*copy_attribute)(any_function *function, uintptr_t object, int key, void *state,
                           void *value, void *copy, int *keep);
     int (*delete_attribute)(any_function *function, uintptr_t object, int key, void *value,

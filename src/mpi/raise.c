@@ -61,8 +61,8 @@ static int deliver(struct target target, const char *call, const char *message, 
 {
     if (target.handler->function) {
         runtime_unlock();
-        callers.handle_error(target.handler->function, target.handler->kind,
-                             (uintptr_t)target.handle, code);
+        code = callers.handle_error(target.handler->function, target.handler->kind,
+                                    (uintptr_t)target.handle, code);
         runtime_lock();
     } else if (target.handler != &errhandler_return) {
         int class = code_class(code);

@@ -7,12 +7,13 @@ static void reduce(any_function *function, void *in, void *inout, void *count, u
                                                         &(int){mpich_handle_again((void *)type)});
 }
 
-static void handle_error(any_function *function, enum handle_kind kind, uintptr_t object, int code)
+static int handle_error(any_function *function, enum handle_kind kind, uintptr_t object, int code)
 {
+    int given = mpich_error_out(code), left = given;
     int handle = mpich_handle_again((void *)object);
     MPI_File file = object == (uintptr_t)MPI_COMM_NULL ? NULL : mpich_file_out((MPI_File)object);
-    ((void (*)(void *, int *, ...))function)(kind == HANDLE_FILE ? (void *)&file : &handle,
-                                             &(int){mpich_error_out(code)});
+    ((void (*)(void *, int *, ...))function)(kind == HANDLE_FILE ? (void *)&file : &handle, &left);
+    return left == given ? code : mpich_error_in(left);
 }
 
 static int copy_attribute(any_function *function, uintptr_t object, int key, void *state,
