@@ -64,6 +64,7 @@ include src/comm/Makefile.inc
 include src/io/Makefile.inc
 include src/rma/Makefile.inc
 include src/mpi/Makefile.inc
+include src/nccl/Makefile.inc
 include src/mpich/Makefile.inc
 include src/tools/Makefile.inc
 include share/Makefile.inc

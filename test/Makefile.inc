@@ -14,6 +14,7 @@ include test/base/Makefile.inc
 include test/gpusim/Makefile.inc
 include test/gpu/Makefile.inc
 include test/bundle/Makefile.inc
+include test/nccl/Makefile.inc
 include test/datatype/Makefile.inc
 include test/btl/Makefile.inc
 include test/launcher/Makefile.inc

@@ -21,7 +21,7 @@ uninstall-mpicxx:
 bin_PROGRAMS += plait
 plait_SOURCES = src/tools/plait.c src/tools/plait.h \
     src/tools/bench.c src/tools/explain.c src/tools/info.c src/tools/topo.c src/tools/tune.c \
-    src/tools/status.c src/tools/allocation.c src/tools/allocation.h \
+    src/tools/status.c src/tools/with_nccl.c src/tools/allocation.c src/tools/allocation.h \
     src/tools/chart.c src/tools/chart.h src/tools/device.h \
     src/tools/machines.c src/tools/machines.h \
     src/tools/options.c src/tools/options.h \
@@ -34,7 +34,7 @@ plait_SOURCES += src/tools/doctor/doctor.c src/tools/doctor/parts.h src/tools/do
 if HAVE_CUDA
 plait_SOURCES += src/tools/doctor/peers.c
 endif
-plait_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD_SANITIZE='"$(SANITIZE)"'
+plait_CPPFLAGS = $(AM_CPPFLAGS) -DTO_LIB="\"$(BIN_TO_LIB)\"" -DBUILD_SANITIZE='"$(SANITIZE)"'
 # From libcore it takes a copy of the model and the topology, and the doctor one of the start-up.
 plait_LDADD = libcore.la .libs/libmpi_abi.so -ldl
 plait_DEPENDENCIES = libcore.la libmpi_abi.la

@@ -19,13 +19,14 @@ static const struct command {
     {"status", plait_status, "show what the ranks of a running job do, and who waits for whom"},
     {"topo", plait_topo, "show this host's GPUs, NICs, links and rings"},
     {"tune", plait_tune, "measure the links, into a file for the cost model"},
+    {"with-nccl", plait_with_nccl, "run a program that was written for NCCL on Plait"},
 };
 
 static void print_usage(FILE *out)
 {
     fputs("usage: plait COMMAND [ARGUMENT...]\n       plait --help | --version\n\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-11s%s\n", commands[i].name, commands[i].summary);
     fputs("\n`plait COMMAND --help` tells more.\n", out);
 }
 

@@ -10,3 +10,4 @@ int plait_info(int argc, char **argv);
 int plait_status(int argc, char **argv);
 int plait_topo(int argc, char **argv);
 int plait_tune(int argc, char **argv);
+int plait_with_nccl(int argc, char **argv);

@@ -16,10 +16,11 @@ enum queue_verb { QUEUE_COLLECTIVE, QUEUE_SEND, QUEUE_RECEIVE };
 struct queue_call {
     enum queue_verb verb;
     struct coll_call call;
-    int rank, tag; /* of a send or a receive */
-    void *stream;  /* a CUstream, which may be capturing */
-    bool fatal;    /* a failure that comes to light later ends the job */
-    bool urgent;   /* a send that may not wait for earlier ones to be received */
+    int rank, tag;    /* of a send or a receive */
+    void *stream;     /* a CUstream, which may be capturing */
+    bool fatal;       /* a failure that comes to light later ends the job */
+    bool urgent;      /* a send that may not wait for earlier ones to be received */
+    bool may_overlap; /* on any rank, a reduce-scatter's output may be its own block of the input */
 };
 
 /* Puts the call into its stream, and copies or retains all that it needs. Only a team's first
@@ -29,6 +30,9 @@ enum status queue_submit(const struct queue_call *given);
 /* OK, or what has made the team's calls fail. A failure revokes the team, and lets its streams go
  * on with undefined results. */
 enum status queue_check(struct team *team);
+
+/* The cost model's time for the call, in nanoseconds. Its team is prepared. */
+double queue_predict(const struct queue_call *given);
 
 /* Collective: does now all that would make the team's first call wait. Call inside its context. */
 enum status queue_prepare(struct team *team);

@@ -1,8 +1,11 @@
 /* Plans a call, and puts it into its stream. */
+#include "base/clock.h"
+#include "base/param.h"
 #include "coll/cuda/streams/parts.h"
 #include "coll/executor.h"
 #include "datatype/device.h"
 #include "pml/failure.h"
+#include <string.h>
 
 struct capture {
     CUgraph graph; /* NULL unless the stream is capturing */
@@ -68,6 +71,37 @@ static void plan_staging(struct errand *errand)
     errand->steps = errand->steps_out + MAX(trays_for(&errand->output), !sends);
 }
 
+/* Only the ring reads its own block before it first writes the output. */
+static bool can_run_overlapped(const struct algorithm *algorithm, enum protocol protocol,
+                               const struct problem *problem)
+{
+    return !strcmp(algorithm->name, "ring") && queue_can_run(algorithm, protocol, problem);
+}
+
+static enum status choose(const struct queue *queue, const struct queue_call *given, size_t bytes,
+                          struct device_plan *plan, struct program **program)
+{
+    if (!queue->survey)
+        return decline("%s", queue->no_kernels);
+    if (bytes == 0)
+        return decline("it has no data");
+    return survey_plan(queue->survey, &given->call, bytes,
+                       given->may_overlap ? can_run_overlapped : queue_can_run, plan, program);
+}
+
+/* What has no kernel goes to the host, through it, and back. */
+double queue_predict(const struct queue_call *given)
+{
+    size_t bytes = buffer_bytes(intent_block(&given->call));
+    struct device_plan plan;
+    struct program *program;
+    if (given->verb == QUEUE_COLLECTIVE &&
+        choose(*coll_queue_of(given->call.team), given, bytes, &plan, &program) == OK)
+        return plan.time;
+    return (double)params.kernel_latency +
+           3.0 * (double)bytes * SECOND / (double)MAX(params.host_bandwidth, 1);
+}
+
 static enum status plan_kernel(struct errand *errand, const struct account *account,
                                struct intent *intent, struct flight *flight)
 {
@@ -76,11 +110,7 @@ static enum status plan_kernel(struct errand *errand, const struct account *acco
     struct device_plan plan;
     struct program *program;
     TRY(intent_of(call, account, intent));
-    if (!queue->survey)
-        return decline("%s", queue->no_kernels);
-    if (intent->bytes == 0)
-        return decline("it has no data");
-    TRY(survey_plan(queue->survey, call, intent->bytes, queue_can_run, &plan, &program));
+    TRY(choose(queue, &errand->given, intent->bytes, &plan, &program));
     flight_plan(flight, &queue->station, call, intent, program, &plan);
     errand->crew = flight->crew;
     errand->kind = flight->crew.count ? ERRAND_PROXIED : ERRAND_KERNEL;
