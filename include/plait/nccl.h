@@ -1,6 +1,6 @@
 /* NCCL's C interface, version 2.28, as Plait offers it: see docs/nccl.md. A program may be compiled
  * against this header or against NVIDIA's. Each function also has a twin whose name starts with p.
- * src/nccl/generate.py reads the declarations. */
+ * src/nccl/wrap.py reads the declarations. */
 #ifndef NCCL_H_
 #define NCCL_H_
 

@@ -24,7 +24,7 @@ struct passport {
     struct secret secret; /* opens its door */
     uint32_t pid, user;
     char host[72], known_as[72]; /* by its kernel, and by its launcher */
-    char stack[56]; /* tells containers on one host apart */
+    char stack[56];              /* tells containers on one host apart */
 };
 
 extern INTERNAL struct passport own_passport;

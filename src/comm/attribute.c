@@ -1,8 +1,8 @@
 #include "comm/attribute.h"
 
+#include "base/callers.h"
 #include "base/lock.h"
 #include "base/memory.h"
-#include "base/callers.h"
 
 struct keyval {
     enum handle_kind kind;
@@ -103,7 +103,8 @@ static enum status call_delete(const struct dressing *object, struct attribute *
     uintptr_t handle = object->handle;
     attribute->leaving = true;
     runtime_unlock();
-    int code = callers.delete_attribute((any_function *)keyval->delete, handle, key_of(keyval), attribute->value, keyval->state);
+    int code = callers.delete_attribute((any_function *)keyval->delete, handle, key_of(keyval),
+                                        attribute->value, keyval->state);
     runtime_lock();
     attribute->leaving = false;
     return callback_status(code, "delete", keyval);
@@ -166,7 +167,8 @@ static enum status copy_one(const struct dressing *from, struct dressing *to, st
         void *copy = NULL;
         keep = 0;
         runtime_unlock();
-        int code = callers.copy_attribute((any_function *)keyval->copy, handle, key_of(keyval), keyval->state, value, &copy, &keep);
+        int code = callers.copy_attribute((any_function *)keyval->copy, handle, key_of(keyval),
+                                          keyval->state, value, &copy, &keep);
         runtime_lock();
         TRY(callback_status(code, "copy", keyval));
         value = copy;

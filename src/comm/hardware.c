@@ -60,7 +60,11 @@ static enum status find_places(int places[LEVELS])
 static enum status split_at(struct comm *parent, const char *resource, int place, int key,
                             struct comm **result)
 {
-    int64_t color = place < 0 ? COLOR_NONE : (int64_t)boot_host_label(job.rank, roster_has_strangers(parent->whole->members)) << 32 | place;
+    int64_t color =
+        place < 0 ? COLOR_NONE
+                  : (int64_t)boot_host_label(job.rank, roster_has_strangers(parent->whole->members))
+                            << 32 |
+                        place;
     TRY(comm_split(parent, color, key, result));
     if (*result)
         (*result)->resource = resource;

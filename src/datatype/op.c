@@ -2,11 +2,11 @@
 
 #include <limits.h>
 
+#include "base/callers.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "datatype/buffer.h"
 #include "datatype/kernel.h"
-#include "base/callers.h"
 
 #define PREDEFINED(op, commutes) \
     [OP_##op] = {.kind = OP_##op, .name = "MPI_" #op, .commutative = commutes, .predefined = true}

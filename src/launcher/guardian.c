@@ -15,8 +15,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/shortage.h"
-#include "launcher/words.h"
 #include "base/sysfile.h"
+#include "launcher/words.h"
 
 static const char GUARDIAN[] = "plait-guardian";
 

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "launcher/plan.h"
 #include "base/text.h"
+#include "launcher/plan.h"
 
 enum { LONGEST_NAME = 255, LARGEST_FILE = 64 * MiB };
 

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
+#include "launcher/abi.h"
 #include "launcher/hostlist.h"
 #include "launcher/plan.h"
-#include "launcher/abi.h"
 
 /* What stands before one program. Zero, or for the binding -1, where nothing was said. */
 struct request {

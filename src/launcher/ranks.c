@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "base/trace.h"
+#include "launcher/abi.h"
 #include "launcher/crashes.h"
 #include "launcher/loop.h"
 #include "launcher/server.h"
@@ -16,7 +17,6 @@
 #include "launcher/streams.h"
 #include "topo/binding.h"
 #include "topo/devices.h"
-#include "launcher/abi.h"
 
 enum { STARTS_PER_TURN = 16 }; /* between them, the loop answers mpirun and the ranks */
 

@@ -1,11 +1,11 @@
 #include "launcher/spawn.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-#include <fcntl.h>
 
 #include "base/memory.h"
 #include "launcher/loop.h"

@@ -20,7 +20,7 @@ struct spawn {
     const char *mpirun_folder;
     char **environment;
     int fds[3];
-    int inherited; /* one more descriptor, or -1 */
+    int inherited;             /* one more descriptor, or -1 */
     hwloc_const_cpuset_t cpus; /* or NULL */
     struct rlimit open_files;
     struct misfire *misfire;

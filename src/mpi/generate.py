@@ -22,9 +22,9 @@ A pointer to one value or to a string is checked for NULL. Buffers, arrays, stat
 ignored and optional callbacks are the body's to check.
 
 A function without a body of its own takes that of its twin: mpi_x serves MPI_X_c and MPI_X_x, and
-if it has a form, MPI_Ix, MPI_X_init and MPIX_X_enqueue too. mpi_any_toint and mpi_any_fromint serve every kind of
-handle. The body of a function that returns no
-error code has that function's result type, as have those of MPI_T (see tool/tool.h).
+if it has a form, MPI_Ix, MPI_X_init and MPIX_X_enqueue too. mpi_any_toint and mpi_any_fromint serve
+every kind of handle. The body of a function that returns no error code has that function's result
+type, as have those of MPI_T (see tool/tool.h).
 
 Outputs, under the current folder, each rewritten only if it changes:
 
@@ -83,7 +83,8 @@ HOT = re.compile(
 MAY_BE_NULL = re.compile(
     r"MPI_Comm_(spawn\.command|(accept|connect)\.port_name)"  # only the root's counts
     r"|MPI_Session_get_nth_pset\.pset_name"
-    r"|MPI_Init\w*\.arg[cv]|MPI_Info_get_string\.value")
+    r"|MPI_Init\w*\.arg[cv]|MPI_Info_get_string\.value"
+)
 NEVER_NULL = re.compile(
     r"MPI_Status_set_\w+\.status|MPI_(Attr_get|\w+_get_attr)\.attribute_val"
     r"|\w+\.(baseptr|buffer_addr|logical_true|logical_false|user_fn|\w+_errhandler_fn|datarep)"

@@ -1,13 +1,13 @@
 MPICH_BY_HAND = src/mpich/callbacks.c src/mpich/datatypes.c src/mpich/environment.c \
     src/mpich/removed.c
-MPICH_GENERATOR = src/mpich/generate.py src/mpich/constants.tsv
+MPICH_GENERATOR = src/mpich/translate.py src/mpich/constants.tsv
 MPICH_GENERATED = src/mpich/constants.h src/mpich/constants.c src/mpich/entries.c \
     src/mpich/fortran.def
 BUILT_SOURCES += $(MPICH_GENERATED)
 CLEANFILES += $(MPICH_GENERATED) src/mpich/generated.stamp
 
 src/mpich/generated.stamp: src/mpi/generated.stamp $(MPICH_GENERATOR) $(MPICH_BY_HAND)
-	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/src/mpich/generate.py src/mpi/wrappers.h $(filter %.c,$^)
+	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/src/mpich/translate.py src/mpi/wrappers.h $(filter %.c,$^)
 	@touch $@
 $(MPICH_GENERATED): src/mpich/generated.stamp
 	@:

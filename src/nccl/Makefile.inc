@@ -8,8 +8,8 @@ nodist_libplait_la_SOURCES += src/nccl/wrappers.c
 NCCL_GENERATED = src/nccl/bodies.h src/nccl/wrappers.c src/nccl/face.c
 BUILT_SOURCES += $(NCCL_GENERATED)
 CLEANFILES += $(NCCL_GENERATED) src/nccl/generated.stamp
-src/nccl/generated.stamp: src/nccl/generate.py include/plait/nccl.h
-	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/src/nccl/generate.py
+src/nccl/generated.stamp: src/nccl/wrap.py include/plait/nccl.h
+	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/src/nccl/wrap.py
 	@touch $@
 $(NCCL_GENERATED): src/nccl/generated.stamp
 	@:

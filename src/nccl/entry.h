@@ -1,4 +1,4 @@
-/* What every call of NCCL goes through. generate.py says how a body is written. */
+/* What every call of NCCL goes through. wrap.py says how a body is written. */
 #pragma once
 
 #define PLAIT_NCCL_WITHOUT_RUNTIME

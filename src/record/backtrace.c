@@ -250,8 +250,7 @@ static void write_frame(const struct frame_place *frame, char *text, size_t room
     text_add(text, room, "%.*s (", (int)strcspn(line, "\n"), line);
     if (frame->path)
         text_add(text, room, "%s+",
-                    frame->path == own_path ? program_invocation_short_name
-                                            : basename(frame->path));
+                 frame->path == own_path ? program_invocation_short_name : basename(frame->path));
     text_add(text, room, "0x%lx)", frame->address);
 }
 

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/sysfile.h"
 #include "base/thread.h"
 #include "record/census.h"
-#include "base/sysfile.h"
 
 enum { READS = 4, MOST_TALLIES = 1 << 24 };
 
@@ -45,7 +45,8 @@ static int16_t count_application_threads(pid_t pid, const struct identity *is)
     int count = 0;
     for (const struct dirent *entry; (entry = readdir(tasks));) {
         int id = atoi(entry->d_name);
-        bool ours = telling && id > 0 && id != pid && sysfile_read(name, sizeof name, "/proc/%d/task/%d/comm", pid, id) &&
+        bool ours = telling && id > 0 && id != pid &&
+                    sysfile_read(name, sizeof name, "/proc/%d/task/%d/comm", pid, id) &&
                     !strncmp(name, THREAD_PREFIX, strlen(THREAD_PREFIX));
         count += id > 0 && !ours;
     }

@@ -75,8 +75,8 @@ static bool try_single_copy(const struct win *win, const struct access *access)
         !pml_uses_shared_memory())
         return false;
     int local_rank = boot_local_rank(roster_peer(window_team(win)->members, access->rank));
-    struct place theirs = {.address = target->place.address +
-                                      (uintptr_t)buffer_start(&access->target)};
+    struct place theirs = {.address =
+                               target->place.address + (uintptr_t)buffer_start(&access->target)};
     if (local_rank < 0 || !remote_reaches(local_rank, &theirs))
         return false;
     for (size_t done = 0; done < bytes; done += MAX_SINGLE_COPY)

@@ -304,9 +304,8 @@ enum status epoch_lock_all(struct win *win, bool checks)
     window_serve();
     TRY(check_no_access(win));
     for (int rank = 0; checks && rank < win->size; rank++) {
-        enum status status = win->locks || rank == window_team(win)->rank
-                                 ? acquire(win, rank, LOCK_SHARED)
-                                 : OK;
+        enum status status =
+            win->locks || rank == window_team(win)->rank ? acquire(win, rank, LOCK_SHARED) : OK;
         if (status != OK) {
             window_keep_failure(win, status);
             return release(win, 0, rank);

@@ -15,7 +15,7 @@ struct errand {
     struct request request;
     struct win *win;
     int rank;
-    int holds; /* its messages that are not done, and the call that starts them */
+    int holds;   /* its messages that are not done, and the call that starts them */
     bool wanted; /* by the user, as a request */
     uint64_t taken, offset;
     int64_t *shape;
@@ -158,12 +158,13 @@ enum status origin_access(struct win *win, const struct access *access, struct r
         int64_t rest[COMMAND_ROOM / sizeof(int64_t)];
     } notice;
     struct command *command = &notice.command;
-    *command = (struct command){.kind = access->kind,
-                                .offset = (uintptr_t)(plain ? buffer_start(target) : target->address),
-                                .shape_bytes = plain ? 0 : shape_write(target, NULL),
-                                .given = access->given,
-                                .taken = access->taken,
-                                .arithmetic = access->arithmetic};
+    *command =
+        (struct command){.kind = access->kind,
+                         .offset = (uintptr_t)(plain ? buffer_start(target) : target->address),
+                         .shape_bytes = plain ? 0 : shape_write(target, NULL),
+                         .given = access->given,
+                         .taken = access->taken,
+                         .arithmetic = access->arithmetic};
 
     int64_t *shape = NULL;
     if (!command_carries_shape(command) &&

@@ -126,8 +126,8 @@ static enum status accumulate(struct client *client, const struct chore *chore,
     void *old = command->taken ? memory_try(1, command->taken, "a one-sided access") : NULL;
     if (command->taken && !old)
         return ERR_NO_MEM;
-    struct buffer operand = buffer_of_bytes(command->given ? operand_of(chore) : NULL,
-                                            command->given);
+    struct buffer operand =
+        buffer_of_bytes(command->given ? operand_of(chore) : NULL, command->given);
     struct buffer result = buffer_of_bytes(old, command->taken);
     combine(&(struct combination){command->arithmetic, target, &operand, &result, command->given,
                                   command->taken},

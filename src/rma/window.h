@@ -37,8 +37,8 @@ struct target {
     bool lock_pending;   /* until an answer comes, only messages may touch the target */
     bool unconfirmed;    /* it has had a command that it does not answer */
     bool on_device;
-    int open;      /* our commands whose buffers are still in use */
-    int unsettled; /* our commands since the last flush */
+    int open;              /* our commands whose buffers are still in use */
+    int unsettled;         /* our commands since the last flush */
     uint64_t handle;       /* its own for this window */
     struct place place;    /* means something only on its host */
     struct block mapping;  /* that `mapped` lies in, if it is ours to unmap */
@@ -58,11 +58,11 @@ struct win {
     enum fence fence;
     bool started, posted;
     int *started_ranks, started_count;
-    int awaited;             /* posts */
-    struct request **posts;  /* the ends of the origins' epochs, while `posted` */
+    int awaited;            /* posts */
+    struct request **posts; /* the ends of the origins' epochs, while `posted` */
     int post_count;
-    int open;                /* the sum over the targets */
-    enum status failure;     /* of an access without a request, for the next synchronisation */
+    int open;            /* the sum over the targets */
+    enum status failure; /* of an access without a request, for the next synchronisation */
     char *failure_text;
 
     int serving;            /* commands and transfers that are under way for others */

@@ -127,7 +127,9 @@ class Lifetime(Job):
 
 class Settings(Job):
     def test_paths(self):
-        log = self.play(2, "sum", "graphs", NCCL_P2P_DISABLE=1, NCCL_SHM_DISABLE=1, NCCL_IB_DISABLE=1)
+        log = self.play(
+            2, "sum", "graphs", NCCL_P2P_DISABLE=1, NCCL_SHM_DISABLE=1, NCCL_IB_DISABLE=1
+        )
         self.assert_kernels(log, "through a proxy")
         self.assertIn("is reached by ofi:tcp", log)
         self.assert_kernels(self.play(2, "sum", launcher=[], NCCL_P2P_LEVEL="LOC"), "through")
@@ -198,7 +200,9 @@ class Installed(Job):
             flags = ["-ccbin", "mpicxx", "-arch=sm_80", "--cudart", "shared", "--no-compress"]
             flags += ["-Istage/include/plait", "-Lstage/lib/plait/nccl", "-lnccl"]
             flags += ["-Xlinker", f"--disable-new-dtags,-rpath,{folder}"]
-            subprocess.check_call([nvcc, SOURCE / "examples/buckets.cu", *flags, "-o", f"{folder}/b"])
+            subprocess.check_call(
+                [nvcc, SOURCE / "examples/buckets.cu", *flags, "-o", f"{folder}/b"]
+            )
             self.log_file = Path(folder, "log")
             with self.log_file.open("a") as self.output:
                 job = self.launch(["plait", "with-nccl", "mpirun", "-n", "2", f"{folder}/b"], 2, {})

@@ -80,7 +80,9 @@ class Settings(Case):
             self.assertNotEqual(job.returncode, 0)
             self.assertEqual(job.stderr.count("PLAIT_NET_CACHE=lots is not valid"), 1, job)
         self.assert_finds(
-            self.doctor("PLAIT_DEBUG=loud PLAIT_NET_CACHE=lots PLAIT_BTL=smh PLAIT_TUNING_FILE=/no"),
+            self.doctor(
+                "PLAIT_DEBUG=loud PLAIT_NET_CACHE=lots PLAIT_BTL=smh PLAIT_TUNING_FILE=/no"
+            ),
             "ERROR settings PLAIT_DEBUG=loud is not valid.* -> ",
             "ERROR settings PLAIT_NET_CACHE=lots is not valid",
             "ERROR settings there is no transport named 'smh'",
@@ -181,8 +183,14 @@ class Hosts(Case):
         self.addCleanup(subprocess.run, undo.split(), check=True)
 
     def add_dead_end(self, host, address, state):
-        self.change(f"ip -n {host} link add dead0 type veth peer name dead1", f"ip -n {host} link del dead0")
-        for words in f"address add {address} dev dead0", f"link set dead1 {state}", "link set dead0 up":
+        self.change(
+            f"ip -n {host} link add dead0 type veth peer name dead1", f"ip -n {host} link del dead0"
+        )
+        for words in (
+            f"address add {address} dev dead0",
+            f"link set dead1 {state}",
+            "link set dead0 up",
+        ):
             subprocess.run(f"ip -n {host} {words}".split(), check=True)
         while state == "up" and "state UP" not in run(f"ip -n {host} link show dead0").stdout:
             time.sleep(0.02)

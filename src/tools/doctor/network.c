@@ -6,12 +6,12 @@
 
 #include "base/memory.h"
 #include "base/param.h"
+#include "base/sysfile.h"
 #include "boot/boot.h"
 #include "btl/choice.h"
 #include "btl/ofi/providers.h"
 #include "tools/doctor/parts.h"
 #include "tools/output.h"
-#include "base/sysfile.h"
 
 enum {
     /* A link is slow below this share of its NIC's speed. One TCP stream fills no faster NIC. */

@@ -59,7 +59,8 @@ static void exercise(MPI_Comm comm)
     int *numbers = malloc(LONG_COUNT * sizeof *numbers);
     for (int i = 0; i < LONG_COUNT; i++)
         numbers[i] = i + rank;
-    MPI_Sendrecv_replace(numbers, LONG_COUNT, MPI_INT, (rank + 1) % size, 0, from, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Sendrecv_replace(numbers, LONG_COUNT, MPI_INT, (rank + 1) % size, 0, from, 0, comm,
+                         MPI_STATUS_IGNORE);
     for (int i = 0; i < LONG_COUNT; i++)
         CHECK(numbers[i] == i + from);
     free(numbers);
@@ -93,7 +94,8 @@ static MPI_Comm parent(void)
 static MPI_Comm spawn(const char *scene, int count, MPI_Comm comm)
 {
     MPI_Comm inter;
-    MPI_Comm_spawn(program, (char *[]){(char *)scene, NULL}, count, MPI_INFO_NULL, 0, comm, &inter, MPI_ERRCODES_IGNORE);
+    MPI_Comm_spawn(program, (char *[]){(char *)scene, NULL}, count, MPI_INFO_NULL, 0, comm, &inter,
+                   MPI_ERRCODES_IGNORE);
     return inter;
 }
 
@@ -106,7 +108,8 @@ static void child(void)
     int *app, found;
     MPI_Get_processor_name(host, &found);
     MPI_Comm_get_attr(WORLD, MPI_APPNUM, &app, &found);
-    printf("child %d of %d, app %d, on %s in %s:", rank_in(WORLD), size_of(WORLD), *app, host, getcwd(folder, sizeof folder));
+    printf("child %d of %d, app %d, on %s in %s:", rank_in(WORLD), size_of(WORLD), *app, host,
+           getcwd(folder, sizeof folder));
     for (char **word = words; *word; word++)
         printf(" [%s]", *word);
     puts("");
@@ -125,8 +128,9 @@ static void family(void)
     MPI_Info_create(&info);
     MPI_Info_set(info, words[0], words[1]);
     CHECK(parent() == MPI_COMM_NULL);
-    MPI_Comm_spawn_multiple(2, (char *[]){program, program}, (char **[]){first, second}, (int[]){1, 2},
-                            (MPI_Info[]){MPI_INFO_NULL, info}, size_of(WORLD) - 1, WORLD, &inter, codes);
+    MPI_Comm_spawn_multiple(2, (char *[]){program, program}, (char **[]){first, second},
+                            (int[]){1, 2}, (MPI_Info[]){MPI_INFO_NULL, info}, size_of(WORLD) - 1,
+                            WORLD, &inter, codes);
     CHECK(!codes[0] && !codes[1] && !codes[2]);
     exercise_both(inter, true);
     MPI_Comm_disconnect(&inter);
@@ -178,7 +182,8 @@ static void late_reader(void)
     MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Recv(got, 1, MPI_INT, 1, 5, inter, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
     for (int i = 0; i < 2; i++)
-        CHECK_CLASS(MPI_Recv(&got[i], 1, MPI_INT, MPI_ANY_SOURCE, 0, inter, MPI_STATUS_IGNORE), MPI_SUCCESS);
+        CHECK_CLASS(MPI_Recv(&got[i], 1, MPI_INT, MPI_ANY_SOURCE, 0, inter, MPI_STATUS_IGNORE),
+                    MPI_SUCCESS);
     CHECK(got[0] + got[1] == 1);
 }
 
@@ -216,7 +221,8 @@ static void barren(void)
     MPI_Comm inter;
     int code = MPI_SUCCESS;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    CHECK_CLASS(MPI_Comm_spawn(words[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &inter, &code), MPI_ERR_SPAWN);
+    CHECK_CLASS(MPI_Comm_spawn(words[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &inter, &code),
+                MPI_ERR_SPAWN);
     CHECK(inter == MPI_COMM_NULL && (rank_in(WORLD) > 0 || code == MPI_ERR_SPAWN));
     exercise(WORLD);
 }
@@ -281,7 +287,8 @@ static void over_socket(void)
     CHECK(rank || (!bind(fd, (void *)&address, sizeof address) && !listen(fd, 1) &&
                    !getsockname(fd, (void *)&address, &(socklen_t){sizeof address})));
     MPI_Bcast(&address, sizeof address, MPI_BYTE, 0, WORLD);
-    CHECK(rank ? !connect(fd, (void *)&address, sizeof address) : (fd = accept(fd, NULL, NULL)) >= 0);
+    CHECK(rank ? !connect(fd, (void *)&address, sizeof address)
+               : (fd = accept(fd, NULL, NULL)) >= 0);
     MPI_Comm inter, both;
     char byte = 'x';
     MPI_Comm_join(fd, &inter);
@@ -371,13 +378,18 @@ static void play(const char *letters)
 
 int main(int argc, char **argv)
 {
-#define SCENE(name) {#name, name}
+#define SCENE(name) \
+    {               \
+#name, name \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } SCENES[] = {SCENE(child), SCENE(family), SCENE(elder), SCENE(younger), SCENE(cousins), SCENE(worker),
-                  SCENE(late_reader), SCENE(victim), SCENE(bereaved), SCENE(straggler), SCENE(hasty), SCENE(barren),
-                  SCENE(server), SCENE(client), SCENE(halves), SCENE(over_socket), SCENE(bad_ports)};
+    } SCENES[] = {SCENE(child),    SCENE(family),    SCENE(elder),       SCENE(younger),
+                  SCENE(cousins),  SCENE(worker),    SCENE(late_reader), SCENE(victim),
+                  SCENE(bereaved), SCENE(straggler), SCENE(hasty),       SCENE(barren),
+                  SCENE(server),   SCENE(client),    SCENE(halves),      SCENE(over_socket),
+                  SCENE(bad_ports)};
     CHECK(argc > 1);
     program = realpath(argv[0], NULL);
     words = argv + 2;

@@ -25,7 +25,7 @@ sys.path.append(str(HERE.parent / "mpi"))
 
 from signatures import Parameter, Signature, read_functions  # noqa: E402
 
-BANNER = "/* Written by src/mpich/generate.py. */\n"
+BANNER = "/* Written by src/mpich/translate.py. */\n"
 
 HANDLE = re.compile(
     r"MPI_(Comm|Datatype|Errhandler|File|Group|Info|Message|Op|Request|Session|Win)"

@@ -102,7 +102,7 @@ def main() -> None:
 
     Path("src/nccl").mkdir(parents=True, exist_ok=True)
     for file, parts in {"bodies.h": bodies, "wrappers.c": wrappers, "face.c": face}.items():
-        Path("src/nccl", file).write_text("/* Written by generate.py. */\n" + "".join(parts))
+        Path("src/nccl", file).write_text("/* Written by wrap.py. */\n" + "".join(parts))
 
 
 if __name__ == "__main__":
