@@ -1,6 +1,7 @@
 check_PROGRAMS += test/launcher/rank
 test_launcher_rank_SOURCES = test/launcher/rank.c \
-    src/boot/boot.c src/boot/claim.c src/boot/client.c src/boot/hosts.c src/boot/losses.c
+    src/boot/boot.c src/boot/claim.c src/boot/client.c src/boot/dossier.c src/boot/hosts.c \
+    src/boot/losses.c src/boot/strangers.c
 test_launcher_rank_CPPFLAGS = $(AM_CPPFLAGS)
 test_launcher_rank_LDADD = libbase.la $(PMIX_LIBS)
 test_launcher_rank_LDFLAGS = $(TEST_LINK)
