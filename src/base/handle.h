@@ -14,6 +14,7 @@ enum { HANDLE_PREDEFINED = 4096 };
 enum handle_kind {
     HANDLE_NONE,
     HANDLE_COMM,
+    HANDLE_PENDING_COMM, /* until its nonblocking constructor is done */
     HANDLE_DATATYPE,
     HANDLE_ERRHANDLER,
     HANDLE_GROUP,

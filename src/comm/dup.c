@@ -62,9 +62,10 @@ static void describe_pending(const struct request *request, struct wait *wait)
 static const struct request_kind pending_dup_kind = {.destroy = destroy_pending,
                                                      .describe = describe_pending};
 
-static void set_findable(struct comm *comm, bool findable)
+static void set_pending(struct comm *comm, bool pending)
 {
-    handle_table.slots[(uint32_t)comm->dressing.handle].object = findable ? comm : NULL;
+    handle_table.slots[(uint32_t)comm->dressing.handle].kind =
+        pending ? HANDLE_PENDING_COMM : HANDLE_COMM;
 }
 
 static void contexts_arrived(struct request *broadcast)
@@ -81,7 +82,7 @@ static void contexts_arrived(struct request *broadcast)
         comm->team.fate.revoked = status != OK; /* so all that it is good for is to be freed */
         comm->whole->context = pending->contexts[1];
         comm->team.context = pending->contexts[0];
-        set_findable(comm, true);
+        set_pending(comm, false);
     }
     request_free(broadcast);
     request_complete(&pending->request);
@@ -102,7 +103,7 @@ enum status comm_start_dup(struct comm *parent, struct comm **result, struct req
     struct comm *comm = comm_new_like(parent, (uint64_t[2]){0});
     status = inherit(comm, parent);
     if (status == OK) {
-        set_findable(comm, false);
+        set_pending(comm, true);
         *result = pending->comm = comm;
         *request = &pending->request;
     } else {

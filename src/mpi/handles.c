@@ -24,6 +24,8 @@ void mpi_explain_handle(enum handle_kind kind, const void *handle)
     uint32_t index = (uint32_t)value;
     if (handle == kinds[kind].null)
         status_record("the %s is %s", noun, kinds[kind].null_name);
+    else if (kind == HANDLE_COMM && handle_find(HANDLE_PENDING_COMM, value))
+        status_record("the communicator is not ready: first complete the request of MPI_Comm_idup");
     else if (index < handle_table.used && value < handle_from_index(index))
         status_record("the %s (handle %#tx) has been freed", noun, value);
     else

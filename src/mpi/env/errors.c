@@ -28,9 +28,14 @@ static enum status set(enum handle_kind kind, struct errhandler **place, struct 
     return OK;
 }
 
-enum status mpi_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
+/* mpi4py makes this call on the result of MPI_Comm_idup at once, and no harm comes of it. */
+enum status mpi_comm_set_errhandler(MPI_Comm handle, MPI_Errhandler errhandler)
 {
-    TRY(set(HANDLE_COMM, &comm->errhandler, errhandler));
+    struct comm *comm = handle_find(HANDLE_PENDING_COMM, (uintptr_t)handle);
+    struct errhandler *handler;
+    TRY(comm ? OK : mpi_find_comm(handle, &comm));
+    TRY(mpi_find_errhandler(errhandler, &handler));
+    TRY(set(HANDLE_COMM, &comm->errhandler, handler));
     mpi_self_has_handler |= comm == comm_self;
     return OK;
 }

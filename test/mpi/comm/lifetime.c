@@ -53,9 +53,14 @@ TEST(a_duplicate_is_no_communicator_until_it_is_ready)
     CHECK_OK(MPI_Comm_idup(WORLD, &comm, &request));
     if (world_rank > 0) {
         CHECK_ERROR(MPI_Barrier(comm), MPI_ERR_COMM);
+        CHECK_OK(MPI_Comm_set_errhandler(comm, MPI_ERRORS_ABORT));
         CHECK_OK(MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD));
     }
     CHECK_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    MPI_Errhandler handler;
+    CHECK_OK(MPI_Comm_get_errhandler(comm, &handler));
+    CHECK(handler == (world_rank > 0 ? MPI_ERRORS_ABORT : MPI_ERRORS_RETURN));
+    CHECK_OK(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
     consume_comm(comm, EVERYBODY, NOBODY);
 }
 
