@@ -231,20 +231,6 @@ struct datatype *datatype_alias(struct datatype *old)
     return type;
 }
 
-struct datatype *datatype_pair(struct datatype *value, struct datatype *index)
-{
-    int64_t index_at = (int64_t)round_up(value->size, index->alignment);
-    struct block members[] = {{1, 0, value}, {1, index_at, index}};
-    struct datatype *pair;
-    if (datatype_blocks(members, COUNT_OF(members), &pair) != OK)
-        die("%s", status_message());
-    pair->predefined = pair->committed = true;
-    pair->basic = pair;
-    pair->element = ELEMENT_NONE;
-    pair->family = FAMILY_PAIR;
-    return pair;
-}
-
 enum status datatype_scale(const struct datatype *type, int64_t count, int64_t *bytes)
 {
     return __builtin_mul_overflow(count, type->extent, bytes) ? too_large() : OK;

@@ -32,9 +32,6 @@ enum status datatype_resized(struct datatype *old, int64_t lower_bound, int64_t 
  * empty. It is no deeper than `old`, so do not make an alias of an alias. */
 struct datatype *datatype_alias(struct datatype *old);
 
-/* A predefined type for MINLOC and MAXLOC, laid out as a C structure of two basic types. */
-struct datatype *datatype_pair(struct datatype *value, struct datatype *index);
-
 /* The bytes in `count` extents of `type`. */
 enum status datatype_scale(const struct datatype *type, int64_t count, int64_t *bytes);
 

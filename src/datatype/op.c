@@ -117,8 +117,7 @@ enum status op_check(const struct op *op, const struct datatype *type)
                     "%s is not defined on a datatype that mixes predefined types: make an "
                     "operator with MPI_Op_create",
                     op->name);
-    return fail(ERR_OP, "%s is not defined on %s", op->name,
-                type->basic->name ? type->basic->name : "a pair of value and index");
+    return fail(ERR_OP, "%s is not defined on %s", op->name, type->basic->name);
 }
 
 enum status op_check_partial(const struct op *op, const struct datatype *type)

@@ -404,11 +404,6 @@ UNIT_TEST(minloc_and_maxloc_work_on_every_pair)
             struct datatype *type = &predefined_datatypes[i];
             if (type->family == FAMILY_PAIR)
                 check_locating(op, type);
-            if (type->family != FAMILY_INTEGER && type->family != FAMILY_REAL)
-                continue;
-            struct datatype *pair = datatype_pair(type, type->size < 8 ? datatype_int64 : type);
-            check_locating(op, pair);
-            datatype_destroy(pair);
         }
     }
 }

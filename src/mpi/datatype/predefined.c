@@ -151,6 +151,7 @@ enum status mpi_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
     return fail(ERR_ARG, "%d is not MPI_TYPECLASS_INTEGER, _REAL or _COMPLEX", typeclass);
 }
 
+/* The standard would allow unnamed pairs too, but mpi4py 4.1 fails on them. */
 enum status mpi_type_get_value_index(struct datatype *value, struct datatype *index,
                                      MPI_Datatype *pair_type)
 {
@@ -162,15 +163,6 @@ enum status mpi_type_get_value_index(struct datatype *value, struct datatype *in
             return OK;
         }
     }
-    if (!value->predefined || !index->predefined || index->family != FAMILY_INTEGER ||
-        (value->family != FAMILY_INTEGER && value->family != FAMILY_REAL)) {
-        *pair_type = MPI_DATATYPE_NULL;
-        return OK;
-    }
-    struct block members[] = {{.type = value}, {.type = index}};
-    struct arguments arguments = {
-        .combiner = MPI_COMBINER_VALUE_INDEX, .blocks = members, .type_count = 2};
-    if (find_unnamed(&arguments, pair_type))
-        return OK;
-    return add_unnamed(datatype_pair(value, index), &arguments, pair_type);
+    *pair_type = MPI_DATATYPE_NULL;
+    return OK;
 }

@@ -133,11 +133,6 @@ enum status mpi_rget(void *origin, MPI_Count count, MPI_Datatype type, int rank,
 
 /* Accumulates */
 
-static const char *name_of(const struct datatype *basic)
-{
-    return basic->name ? basic->name : "a pair of value and index";
-}
-
 /* Two names for one kind of number, such as MPI_LONG and MPI_INT64_T, pass as the same. */
 static enum status check_alike(const struct buffer *buffer, const char *name,
                                const struct datatype *basic)
@@ -148,7 +143,7 @@ static enum status check_alike(const struct buffer *buffer, const char *name,
                     name);
     if (own->element != basic->element || own->size != basic->size)
         return fail(ERR_TYPE, "the %s datatype is made of %s, but the target's of %s", name,
-                    name_of(own), name_of(basic));
+                    own->name, basic->name);
     return OK;
 }
 
@@ -287,7 +282,7 @@ enum status mpi_compare_and_swap(const void *origin, const void *compare, void *
     if (type->family != FAMILY_INTEGER && type->family != FAMILY_LOGICAL &&
         type->family != FAMILY_BYTE)
         return fail(ERR_TYPE, "only integers, logicals and bytes can be compared, and not %s",
-                    name_of(type->basic));
+                    type->basic->name);
     struct access access = {.kind = COMMAND_ACCUMULATE,
                             .given = 2 * type->size,
                             .arithmetic = arithmetic_of(OP_COMPARE_AND_SWAP, type)};

@@ -211,26 +211,15 @@ TEST(match_size_finds_the_sized_types)
     CHECK_ERROR(MPI_Type_match_size(0, 4, &type), MPI_ERR_ARG);
 }
 
-TEST(value_index_gives_a_named_pair_or_makes_one)
+TEST(value_index_gives_a_named_pair_or_none)
 {
-    MPI_Datatype type, again;
+    MPI_Datatype type;
     CHECK_OK(MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &type));
     CHECK(type == MPI_DOUBLE_INT);
     CHECK_OK(MPI_Type_get_value_index(MPI_C_DOUBLE_COMPLEX, MPI_INT, &type));
     CHECK(type == MPI_DATATYPE_NULL);
     CHECK_OK(MPI_Type_get_value_index(MPI_FLOAT, MPI_UINT64_T, &type));
-    CHECK_OK(MPI_Type_get_value_index(MPI_FLOAT, MPI_UINT64_T, &again));
-    struct contents is = contents_of(type);
-    CHECK(type == again && is.combiner == MPI_COMBINER_VALUE_INDEX);
-    CHECK(is.type_count == 2 && is.d[0] == MPI_FLOAT && is.d[1] == MPI_UINT64_T);
-
-    struct {
-        float value;
-        uint64_t index;
-    } in[] = {{1, 3}, {5, UINT64_MAX}}, inout[] = {{0.5F, 9}, {5, 4}};
-    CHECK_OK(MPI_Reduce_local(in, inout, 2, type, MPI_MAXLOC));
-    CHECK(inout[0].value == 1 && inout[0].index == 3 && inout[1].value == 5 && inout[1].index == 4);
-    CHECK_ERROR(MPI_Type_free(&type), MPI_ERR_TYPE);
+    CHECK(type == MPI_DATATYPE_NULL);
 }
 
 TEST(a_synonym_has_the_name_of_the_type_that_it_stands_for)
