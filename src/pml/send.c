@@ -1,6 +1,7 @@
 #include "pml/send.h"
 
 #include "base/memory.h"
+#include "boot/boot.h"
 #include "datatype/device.h"
 #include "pml/failure.h"
 #include "pml/passage.h"
@@ -229,7 +230,10 @@ static void prepare_offer(struct send *send, const struct passage *passage)
         send->exposed = found && expose(send, found);
         free(found);
     } else {
-        send->exposed = is_long && buffer_is_plain(&send->buffer) && expose(send, NULL);
+        /* Within a process, reading is always cheaper than asking, and done as soon as it matches.
+         */
+        bool is_own = link->peer == job.rank && send->bytes > OFFER_INLINE_BYTES;
+        send->exposed = (is_long || is_own) && buffer_is_plain(&send->buffer) && expose(send, NULL);
     }
 }
 

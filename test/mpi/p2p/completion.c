@@ -302,3 +302,17 @@ TEST(the_fields_of_a_status_are_independent)
     CHECK_OK(MPI_Status_get_error(&status, &error));
     CHECK(source == 1 && tag == 2 && error == 3 && status.MPI_ERROR == 3);
 }
+
+/* mpi4py's tests drop such a receive's buffer after one MPI_Test. */
+TEST(a_synchronous_message_from_oneself_is_received_at_once)
+{
+    char sent[1000] = "text", received[sizeof sent] = "";
+    MPI_Request requests[2];
+    MPI_Message message;
+    int done;
+    CHECK_OK(MPI_Issend(sent, sizeof sent, MPI_CHAR, 0, 0, MPI_COMM_SELF, &requests[0]));
+    CHECK_OK(MPI_Mprobe(0, 0, MPI_COMM_SELF, &message, MPI_STATUS_IGNORE));
+    CHECK_OK(MPI_Imrecv(received, sizeof received, MPI_CHAR, &message, &requests[1]));
+    CHECK_OK(MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE));
+    CHECK(done && received[3] == 't');
+}
