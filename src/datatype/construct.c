@@ -13,6 +13,7 @@ struct range {
 struct measure {
     int128 size;
     struct range data;    /* if size > 0 */
+    struct range padded;  /* the same, with the padding at the end of each element */
     struct range markers; /* if resized */
     bool resized;
     int depth;
@@ -73,6 +74,9 @@ static bool measure_block(struct measure *measure, const struct block *block, in
     int128 block_bytes = (int128)block->length * type->size;
     if (!fits(block_bytes) || !cover(&measure->data, measure->size > 0, data, block, count, stride))
         return false;
+    data.high = type->resized ? data.high : type->lower_bound + type->extent;
+    if (!cover(&measure->padded, measure->size > 0, data, block, count, stride))
+        return false;
     measure->size += block_bytes * count;
     measure->pieces++;
     measure->parts += type != measure->last;
@@ -112,10 +116,11 @@ static void set_bounds(struct datatype *type, int64_t lower_bound, int64_t exten
     type->contiguous = type->size == 0 || (layout_is_run(&type->layout) && extent == type->size);
 }
 
-/* Without markers, the bounds are those of the data, padded as a C structure is. */
+/* Without markers, the bounds are those of the elements, padded as a C structure is. An element's
+ * own padding makes a difference only if it is misaligned; mpi4py needs it to be inside. */
 static enum status finish(struct datatype *type, const struct measure *measure)
 {
-    struct range bounds = measure->resized ? measure->markers : measure->data;
+    struct range bounds = measure->resized ? measure->markers : measure->padded;
     if (!measure->resized)
         bounds.high += (bounds.low - bounds.high) & (type->alignment - 1);
     if (!fits(bounds.high) || !fits(bounds.high - bounds.low))

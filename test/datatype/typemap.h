@@ -16,6 +16,8 @@ struct typemap {
     int64_t count, room;
     bool marked;
     int64_t lower_marker, upper_marker;
+    bool padded; /* Plait keeps the padding of each element inside, which ends here: */
+    int64_t padding_end;
 };
 
 struct typemap_measures {
@@ -55,6 +57,8 @@ static inline struct typemap_measures typemap_measure(const struct typemap *map)
             alignment = entry.size;
     }
     struct typemap_measures measures = {size, low, high - low, low, high - low};
+    if (map->padded && map->padding_end > high)
+        measures.extent = map->padding_end - low;
     while (measures.extent % alignment != 0)
         measures.extent++;
     if (map->marked) {
@@ -68,10 +72,16 @@ static inline struct typemap_measures typemap_measure(const struct typemap *map)
 static inline void typemap_add(struct typemap *map, const struct typemap *old, int64_t length,
                                int64_t displacement)
 {
-    int64_t extent = typemap_measure(old).extent;
+    struct typemap_measures measures = typemap_measure(old);
+    int64_t extent = measures.extent;
     for (; length > 0; length--, displacement += extent) {
         for (int64_t i = 0; i < old->count; i++)
             typemap_put(map, old->entries[i].offset + displacement, old->entries[i].size);
+        int64_t end = displacement + measures.lower_bound + extent;
+        if (old->count && (!map->padded || end > map->padding_end)) {
+            map->padded = true;
+            map->padding_end = end;
+        }
         if (!old->marked)
             continue;
         if (!map->marked || old->lower_marker + displacement < map->lower_marker)

@@ -230,3 +230,15 @@ TEST(a_synonym_has_the_name_of_the_type_that_it_stands_for)
     CHECK_OK(MPI_Type_get_name(MPI_C_FLOAT_COMPLEX, name, &(int){0}));
     CHECK(!strcmp(name, "MPI_C_COMPLEX"));
 }
+
+TEST(a_misaligned_element_keeps_its_padding)
+{
+    MPI_Datatype inner, outer;
+    MPI_Aint lower_bound, extent;
+    CHECK_OK(MPI_Type_create_hvector(2, 1, 5, MPI_INT, &inner)); /* 9 bytes, padded to 12 */
+    CHECK_OK(MPI_Type_create_hvector(2, 1, 13, inner, &outer));
+    CHECK_OK(MPI_Type_get_extent(outer, &lower_bound, &extent));
+    CHECK_EQUAL(extent, 28);
+    CHECK_OK(MPI_Type_free(&inner));
+    CHECK_OK(MPI_Type_free(&outer));
+}
