@@ -12,7 +12,6 @@ STAGE = Path(os.environ["PLAIT_BUILD"]) / "stage"
 HEADER = STAGE / "include/mpi.h"
 FACE = STAGE / "lib/libmpi_abi.so.1"
 TABLE = Path(os.environ["SOURCE"]) / "src/mpi/functions.tsv"
-GROUPS = "p2p part coll datatype comm group attr topo info error env external abi deprecated"
 
 
 def output(*command):
@@ -37,14 +36,10 @@ class Library(unittest.TestCase):
         expected = {name: "W" for name in names} | {"P" + name: "T" for name in names}
         self.assertEqual(exports(FACE), expected)
 
-    def test_everyday_mpi_is_complete(self):
-        wanted = {
-            row["name"]
-            for row in csv.DictReader(TABLE.read_text().splitlines(), delimiter="\t")
-            if row["group"] in GROUPS.split()
-            and not re.match("MPI_(Win|File|Session)_", row["name"])
-        }
-        self.assertGreater(len(wanted), 400)
+    def test_all_of_mpi_is_there(self):
+        rows = csv.DictReader(TABLE.read_text().splitlines(), delimiter="\t")
+        wanted = {row["name"] for row in rows}
+        self.assertEqual(len(wanted), 662)
         self.assertEqual(wanted - set(exports(FACE)), set())
 
     def test_runtime_exports_only_its_own_prefix(self):
