@@ -25,8 +25,7 @@ static int sessions;
 static int thread_level = MPI_THREAD_MULTIPLE;
 static pthread_t main_thread;
 
-/* NULL if there is no such level. */
-static const char *thread_level_name(int level)
+const char *mpi_thread_level_name(int level)
 {
     switch (level) {
     case MPI_THREAD_SINGLE:
@@ -59,7 +58,7 @@ static void describe_invocation(int argc, char *const argv[])
 {
     struct info *environment = invocation_describe(argc, argv);
     info_set_number(environment, "maxprocs", job.size);
-    info_set(environment, "thread_level", thread_level_name(thread_level));
+    info_set(environment, "thread_level", mpi_thread_level_name(thread_level));
     info_free(handle_find(HANDLE_INFO, (uintptr_t)MPI_INFO_ENV));
     handle_define(HANDLE_INFO, (uintptr_t)MPI_INFO_ENV, environment);
 }
@@ -130,7 +129,7 @@ enum status mpi_init_thread(int *argc, char ***argv, int required, int *provided
         return fail(ERR_OTHER, "MPI is already initialized: ask MPI_Initialized first");
     if (world_phase == PHASE_FINALIZED)
         return fail(ERR_OTHER, "MPI cannot be initialized again after MPI_Finalize");
-    if (!thread_level_name(required))
+    if (!mpi_thread_level_name(required))
         return fail(ERR_ARG, "%d is not a thread level: use one of the MPI_THREAD_ constants",
                     required);
     thread_level = required;

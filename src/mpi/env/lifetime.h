@@ -10,3 +10,6 @@ void mpi_define_errhandlers(void);
  * the process ends: so ranks need not open and close their sessions together. */
 enum status mpi_open_session(void);
 void mpi_close_session(void);
+
+/* NULL if there is no such level. */
+const char *mpi_thread_level_name(int level);

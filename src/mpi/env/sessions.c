@@ -16,6 +16,18 @@ struct session {
 
 static const char *const PSETS[] = {"mpi://WORLD", "mpi://SELF"};
 
+/* A session always gets the highest level, but a misspelt one is worth knowing about. */
+static enum status check_thread_level(const char *name)
+{
+    static const int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,
+                                 MPI_THREAD_MULTIPLE};
+    for (size_t i = 0; i < COUNT_OF(levels); i++)
+        if (!name || !strcasecmp(name, mpi_thread_level_name(levels[i])))
+            return OK;
+    return fail(ERR_INFO_VALUE,
+                "thread_level is \"%.100s\", not the name of an MPI_THREAD_ constant", name);
+}
+
 static enum status open_session(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *handle)
 {
     struct info *hints;
@@ -24,6 +36,7 @@ static enum status open_session(MPI_Info info, MPI_Errhandler errhandler, MPI_Se
     TRY(mpi_find_errhandler(errhandler, &handler));
     TRY(mpi_check_errhandler(handler, HANDLE_SESSION));
     TRY(mpi_find_info(info, &hints));
+    TRY(check_thread_level(info_get(hints, "thread_level")));
 
     struct call *call = CALL_ENTER("MPI_Session_init", .traits = 0);
     enum status status = mpi_open_session();

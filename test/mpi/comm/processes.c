@@ -326,7 +326,13 @@ static void *use_session(void *pset)
     MPI_Comm comm;
     char name[32], room[MPI_BSEND_OVERHEAD + sizeof(int)];
     int length = 0, sent = 5, got;
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "thread_level", "MPI_THREAD_MANY");
+    CHECK(MPI_Session_init(info, MPI_ERRORS_RETURN, &session) != MPI_SUCCESS);
+    MPI_Info_set(info, "thread_level", "MPI_THREAD_SINGLE");
+    MPI_Session_init(info, MPI_ERRORS_RETURN, &session);
+    MPI_Info_free(&info);
     MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 0, &length, NULL);
     CHECK(length == sizeof "mpi://WORLD");
     MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 0, &length, name);
