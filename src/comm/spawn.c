@@ -36,7 +36,9 @@ enum status comm_accept(const char *port, struct comm *comm, int root, struct co
 static enum status connect_pair(const char *port, struct team *pair)
 {
     TRY(comm_welcome_strangers());
-    return port ? port_connect(port, pair) : fail(ERR_PORT, "the port's name is NULL");
+    enum status status =
+        port ? port_connect(port, pair) : fail(ERR_PORT, "the port's name is NULL");
+    return status == ERR_PROC_FAILED ? ERR_PORT : status; /* the standard's class for a timeout */
 }
 
 enum status comm_connect(const char *port, struct comm *comm, int root, struct comm **result)
