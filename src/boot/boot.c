@@ -62,10 +62,18 @@ static enum status check_alone(void)
     return OK;
 }
 
+/* The variable is MPICH's, and the one that mpi4py's manual gives for the size of a pool. */
+static void set_universe_size(int slots)
+{
+    int wanted = number_in("MPIEXEC_UNIVERSE_SIZE");
+    job.universe_size = wanted > 0 ? MAX(wanted, job.size) : slots;
+}
+
 static enum status start_alone(void)
 {
     TRY(check_alone());
-    job.size = job.universe_size = 1;
+    job.size = 1;
+    set_universe_size(1);
     snprintf(name, sizeof name, "plait-%d", getpid());
     identify(0);
     return hosts_init("0");
@@ -94,7 +102,7 @@ static enum status join(int rank)
     /* What follows an '@' in mpirun's namespace keeps strangers from the server: it is no name. */
     snprintf(name, sizeof name, "%.*s", (int)strcspn(client_namespace(), "@"), client_namespace());
     job.size = client_number(WHOLE_JOB, PMIX_JOB_SIZE, 0);
-    job.universe_size = client_number(WHOLE_JOB, PMIX_UNIV_SIZE, job.size);
+    set_universe_size(client_number(WHOLE_JOB, PMIX_UNIV_SIZE, job.size));
     job.app = client_number(rank, PMIX_APPNUM, 0);
     job.foreign_launcher = !client_of_mpirun();
     job.survives = client_of_mpirun() && client_number(WHOLE_JOB, SURVIVAL_FACT, 0);
