@@ -353,6 +353,8 @@ TEST_ON_REQUEST(revocation_ends_every_wait)
     for (int i = 0; i < 3; i++)
         IS_REVOKED(MPI_Wait(&requests[i], MPI_STATUS_IGNORE));
     IS_REVOKED(MPI_Send(given, 1, MPI_INT, revoker, 0, comm));
+    IS_REVOKED(MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, comm));
+    IS_REVOKED(MPI_Recv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, comm, MPI_STATUS_IGNORE));
     IS_REVOKED(MPI_Probe(revoker, 0, comm, MPI_STATUS_IGNORE));
     CHECK_OK(MPIX_Comm_is_revoked(comm, &flag));
     CHECK(flag);

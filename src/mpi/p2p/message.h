@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpi/arguments.h"
+#include "pml/failure.h"
 #include "pml/pml.h"
 
 static inline enum status check_rank(const struct team *team, int rank, bool wildcards)
@@ -51,4 +52,11 @@ static inline enum status check_data(const void *address, MPI_Count count, MPI_D
     if (likely(count != 0 || datatype != MPI_DATATYPE_NULL))
         TRY(mpi_find_datatype(datatype, &type));
     return mpi_buffer(address, count, type, buffer);
+}
+
+/* All that can go wrong with MPI_PROC_NULL. */
+static inline enum status check_not_revoked(const struct envelope *envelope)
+{
+    bool revoked = unlikely(failures.count) && team_fate(envelope->team)->revoked;
+    return revoked ? team_check(envelope->team) : OK;
 }

@@ -16,7 +16,8 @@ enum status mpi_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int sour
     TRY(check_source(comm, source, tag, &from));
     if (form.kind == FORM_BLOCKING) {
         struct outcome outcome = OUTCOME_NULL;
-        enum status status = source == MPI_PROC_NULL ? OK : pml_recv(&buffer, &from, &outcome);
+        enum status status =
+            source == MPI_PROC_NULL ? check_not_revoked(&from) : pml_recv(&buffer, &from, &outcome);
         METER(collects, from.team, &outcome);
         mpi_status_fill(form.status, &outcome);
         return status;

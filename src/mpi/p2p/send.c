@@ -14,7 +14,7 @@ send_in_mode(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, 
     TRY(check_data(buf, count, datatype, &buffer));
     TRY(check_destination(comm, dest, tag, &to));
     if (form.kind == FORM_BLOCKING)
-        return dest == MPI_PROC_NULL ? OK : pml_send(&buffer, &to, mode);
+        return dest == MPI_PROC_NULL ? check_not_revoked(&to) : pml_send(&buffer, &to, mode);
     if (form.kind == FORM_ENQUEUED)
         return enqueue_send(&buffer, &to, form.stream);
     if (form.kind == FORM_PERSISTENT)
