@@ -13,6 +13,7 @@
 #include "coll/run.h"
 #include "coll/scratch.h"
 #include "coll/staging.h"
+#include "pml/failure.h"
 #include "pml/meter.h"
 #include "pml/pml.h"
 
@@ -365,6 +366,8 @@ static enum status run_blocking(struct coll_state *state, const struct coll_call
 
 static __attribute__((noinline)) enum status dispatch(const struct coll_call *call)
 {
+    if (call->team->size == 1 && !team_is_inter(call->team))
+        TRY(team_check(call->team)); /* it has no message that could find the team revoked */
     struct coll_state *state = state_of(call->team);
     unsigned how = (is_for_direct(state, call) ? BY_DIRECT : BY_SCHEDULE) |
                    (params.check || on_device(call) ? TENTATIVELY : 0);

@@ -360,6 +360,11 @@ TEST_ON_REQUEST(revocation_ends_every_wait)
     CHECK(flag);
     CHECK_ERROR(MPIX_Comm_ack_failed(comm, -1, &flag), MPI_ERR_ARG);
     CHECK_OK(MPI_Comm_free(&comm));
+
+    CHECK_OK(MPI_Comm_dup(MPI_COMM_SELF, &comm));
+    CHECK_OK(MPIX_Comm_revoke(comm));
+    IS_REVOKED(MPI_Barrier(comm));
+    CHECK_OK(MPI_Comm_free(&comm));
     CHECK_OK(MPI_Barrier(COMM));
 }
 
