@@ -38,16 +38,17 @@ static void hear(struct line *line UNUSED, void *owner, void *note, size_t bytes
     const struct remark *remark = note;
     if (bytes < sizeof *remark || visit->failure)
         return;
+    const char *body = (const char *)(remark + 1);
     bytes -= sizeof *remark;
     if (remark->kind == REMARK_ALL) {
-        replace(&visit->all, memory_clone(remark->body, bytes));
+        replace(&visit->all, memory_clone(body, bytes));
         visit->bytes = bytes;
         replace(&visit->missing, NULL);
     } else if (remark->kind == REMARK_WAITING) {
-        replace(&visit->missing, text_format("%.*s", (int)bytes, remark->body));
+        replace(&visit->missing, text_format("%.*s", (int)bytes, body));
         visit->speaks = remark->rank == visit->attendance->rank;
     } else {
-        visit->failure = text_format("%.*s", (int)bytes, remark->body);
+        visit->failure = text_format("%.*s", (int)bytes, body);
     }
     progress_wake();
 }

@@ -34,7 +34,7 @@ void remark_send(struct line *const *lines, int count, struct remark remark, con
     struct remark *whole = memory_resize(NULL, 1, sizeof remark + bytes);
     *whole = remark;
     if (bytes)
-        memcpy(whole->body, body, bytes);
+        memcpy(whole + 1, body, bytes);
     lines_send(lines, count, whole, sizeof remark + bytes);
     free(whole);
 }
@@ -118,7 +118,7 @@ static void hear(struct line *line UNUSED, void *owner, void *note, size_t bytes
     if (bytes <= sizeof *remark || place->said)
         failure = text_clone("a process sent a damaged note");
     else if (remark->kind == REMARK_FAILED)
-        failure = text_format("%.*s", (int)(bytes - sizeof *remark), remark->body);
+        failure = text_format("%.*s", (int)(bytes - sizeof *remark), (const char *)(remark + 1));
     else if (place->rank < 0)
         failure = seat(place, remark);
     if (failure) {
@@ -126,7 +126,7 @@ static void hear(struct line *line UNUSED, void *owner, void *note, size_t bytes
         return;
     }
     place->bytes = bytes - sizeof *remark;
-    place->said = memory_clone(remark->body, place->bytes);
+    place->said = memory_clone(remark + 1, place->bytes);
     if (++meeting->heard == meeting->size)
         end_round(meeting);
 }

@@ -17,10 +17,9 @@ enum remark_kind {
     REMARK_FAILED,  /* either way: a text */
 };
 
-/* A note on a meeting's line. */
+/* A note on a meeting's line. Its body follows it. */
 struct remark {
     int32_t kind, rank, size, unused;
-    char body[];
 };
 
 void remark_send(struct line *const *lines, int count, struct remark remark, const void *body,
