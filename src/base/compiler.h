@@ -23,12 +23,3 @@ static inline size_t round_up(size_t value, size_t step)
 {
     return (value + step - 1) / step * step;
 }
-
-static inline void cpu_relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
