@@ -297,8 +297,10 @@ static bool goes_direct(struct coll_state *state, const struct coll_call *call)
         state->circle = direct_join(call->team, gather_bytes);
     }
     if (!state->circle) {
-        log_info("a communicator's collectives use messages instead of the direct path: a rank has "
-                 "no room for more communicators in its shared memory; free those not in use");
+        if (team_check(call->team) == OK) /* or else the call is about to fail */
+            log_info("a communicator's collectives use messages instead of the direct path: a rank "
+                     "has no room for more communicators in its shared memory; free those not in "
+                     "use");
         return false;
     }
     if (!params.check && !meter) /* a kind that is set here skips dispatch */

@@ -63,6 +63,8 @@ static void refuse(int peer, const struct slip *question)
 {
     if (question->round > 0 || !question->vote.yes) /* a failure has ended the ballot */
         return;
+    if (context_is_revoked(question->context)) /* the news will end it; a no might come first */
+        return;
     struct slip answer = {question->context, question->number, .from = question->to,
                           .to = question->from,
                           .vote.reason = "it has host memory, or its own log says why"};
