@@ -1,11 +1,17 @@
-/* What ranks and their PMIx server say to each other under `mpirun --with-ft`. PMIx's own fences
- * and notices do not outlast a lost host, so these take their place. */
+/* What ranks and mpirun's PMIx server say to each other beyond PMIx's own words. */
 #pragma once
+
+/* Directives of PMIx_Job_control. */
+#define DIRECTIVE_WARNING "plait.warning"
+#define DIRECTIVE_TURN "plait.turn" /* is answered when the rank may enter its first fence */
+
+/* The rest is for `mpirun --with-ft`. PMIx's own fences and notices do not outlast a lost host, so
+ * these take their place. */
 
 /* A fact of the job: 1 if it goes on after a loss. */
 #define SURVIVAL_FACT "plait.survives"
 
-/* Directives of PMIx_Job_control. The first two have an empty text. */
+/* More directives. The first two have an empty text. */
 #define SURVIVAL_READY "plait.ready"     /* MPI_Init in other ranks no longer needs this one */
 #define SURVIVAL_LEAVING "plait.leaving" /* it waits for the others in MPI_Finalize */
 #define SURVIVAL_ACCUSE "plait.accuse"   /* a rank that it cannot reach, a space, and the details */

@@ -5,4 +5,4 @@ libcore_la_SOURCES += \
     src/boot/dossier.c src/boot/dossier.h \
     src/boot/hosts.c src/boot/hosts.h \
     src/boot/strangers.c src/boot/strangers.h \
-    src/boot/losses.c src/boot/losses.h src/base/survival.h
+    src/boot/losses.c src/boot/losses.h src/base/directives.h

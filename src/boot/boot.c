@@ -5,10 +5,10 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/directives.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/shortage.h"
-#include "base/survival.h"
 #include "boot/claim.h"
 #include "boot/client.h"
 #include "boot/hosts.h"
@@ -91,8 +91,10 @@ static enum status join(int rank)
 {
     TRY(client_connect());
     connected = true;
-    if (client_of_mpirun()) /* see launcher/abi.h; our children are jobs of their own */
-        unsetenv("PMI_FD");
+    if (client_of_mpirun()) {
+        unsetenv("PMI_FD"); /* see launcher/abi.h; our children are jobs of their own */
+        client_tell(DIRECTIVE_TURN, "");
+    }
     flush_each_line();
     char *known_as = client_text(rank, PMIX_HOSTNAME);
     snprintf(host, sizeof host, "%s", known_as ? known_as : "");

@@ -3,8 +3,8 @@
 #include <pmix.h>
 #include <unistd.h>
 
+#include "base/directives.h"
 #include "base/memory.h"
-#include "base/survival.h"
 
 static const char MPIRUN_PREFIX[] = "plait-"; /* of the namespaces that our mpirun makes */
 
@@ -167,7 +167,7 @@ static bool tell_and_free(const char *key, char *text)
 
 bool client_warn(const char *topic, const char *message)
 {
-    return tell_and_free("plait.warning", text_format("%s\n%s", topic, message));
+    return tell_and_free(DIRECTIVE_WARNING, text_format("%s\n%s", topic, message));
 }
 
 bool client_accuse(int rank, const char *cause)

@@ -6,8 +6,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/directives.h"
 #include "base/memory.h"
-#include "base/survival.h"
 #include "launcher/loop.h"
 
 static struct {
@@ -23,6 +23,35 @@ static struct {
     int bell;
     struct watch rung;
 } server = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* A script may run one program after another as a rank. PMIx takes any connection that closes
+ * during a fence for a member lost, even the last program's. So a later program waits for its turn
+ * until its like has connected in every local rank. Only PMIx's thread uses this. */
+static struct {
+    struct turn {
+        int program; /* counted from 1 */
+        pmix_info_cbfunc_t grant;
+        void *context;
+    } * of_rank;
+    int connections, local_ranks;
+} turns;
+
+static void grant_turn(struct turn *turn)
+{
+    if (!turn->grant ||
+        (turn->program > 1 && turns.connections < turn->program * turns.local_ranks))
+        return;
+    turn->grant(PMIX_SUCCESS, NULL, 0, turn->context, NULL, NULL);
+    turn->grant = NULL;
+}
+
+static void count_connection(int rank)
+{
+    turns.of_rank[rank].program++;
+    if (++turns.connections % turns.local_ranks == 0)
+        for (int other = 0; other < server.plan->size; other++)
+            grant_turn(&turns.of_rank[other]);
+}
 
 static void post(const struct message *message)
 {
@@ -56,6 +85,7 @@ static pmix_status_t on_connect(const pmix_proc_t *rank, void *object, pmix_op_c
                                 void *context)
 {
     post(&(struct message){MESSAGE_JOINED, (int)rank->rank, .value = SERVER_RANK_CONNECTED});
+    count_connection((int)rank->rank);
     return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -81,9 +111,16 @@ static pmix_status_t on_directive(const pmix_proc_t *rank, const pmix_proc_t tar
 {
     if (count == 0 || directives->value.type != PMIX_STRING)
         return PMIX_ERR_NOT_SUPPORTED;
+    if (PMIX_CHECK_KEY(directives, DIRECTIVE_TURN)) {
+        struct turn *turn = &turns.of_rank[rank->rank];
+        turn->grant = done;
+        turn->context = context;
+        grant_turn(turn);
+        return PMIX_SUCCESS;
+    }
     char *text = directives->value.data.string ? directives->value.data.string : "";
     struct message message = {.subject = (int)rank->rank};
-    if (PMIX_CHECK_KEY(directives, "plait.warning")) {
+    if (PMIX_CHECK_KEY(directives, DIRECTIVE_WARNING)) {
         message.kind = MESSAGE_WARNING;
     } else if (PMIX_CHECK_KEY(directives, SURVIVAL_READY)) {
         message.kind = MESSAGE_READY;
@@ -285,6 +322,8 @@ static enum status register_job(void)
     for (int rank = 0; rank < plan->size; rank++)
         if (plan->host_of[rank] == server.host)
             add_rank(list, rank, local_ranks++);
+    turns.of_rank = memory_new(plan->size, sizeof *turns.of_rank);
+    turns.local_ranks = local_ranks;
     pmix_data_array_t facts = as_array(list);
     return check(
         PMIx_server_register_nspace(server.space, local_ranks, facts.array, facts.size, NULL, NULL),

@@ -36,7 +36,7 @@ enum message_kind {
     MESSAGE_ASKED,   /* host, a signal to end that its daemon received */
     MESSAGE_DEATH,   /* rank, mpirun's exit status unless the job survives, the cause */
     MESSAGE_HOSTS_LOST, /* the first host, one past the last, the cause */
-    MESSAGE_READY,      /* rank; this and the next two are as in base/survival.h */
+    MESSAGE_READY,      /* rank; this and the next two are as in base/directives.h */
     MESSAGE_LEAVING,    /* rank */
     MESSAGE_ACCUSATION, /* rank, the rank that it cannot reach, the details */
     MESSAGE_QUESTION,   /* host, whether to stamp the records: its desk wants a census */

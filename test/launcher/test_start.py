@@ -96,6 +96,10 @@ class Start(JobTest):
         self.assertEqual([(rank["rank"], rank["size"]) for rank in ranks[::2]], [(0, 2), (1, 2)])
         self.assertEqual(len({rank["secret"] for rank in ranks}), 2)
 
+    def test_a_program_that_ends_late_does_not_break_the_next_ones_start(self):
+        loop = f"for i in $(seq 20); do {RANK} init finalize || exit; done; echo done"
+        self.assertEqual(self.lines("-n", 6, *shell(loop)), ["done"] * 6)
+
     def test_a_rank_starts_independent_jobs(self):
         child = " ".join(WHOLE)
         for command, sizes in (child, [1]), (f"mpirun -n 3 {child}", [3] * 3):
