@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/param.h"
 #include "boot/boot.h"
 #include "comm/children.h"
 #include "comm/introduce.h"
@@ -33,18 +34,32 @@ enum status comm_accept(const char *port, struct comm *comm, int root, struct co
     return join_across(&pair, met, comm, root, result);
 }
 
-static enum status connect_pair(const char *port, struct team *pair)
+static enum status read_timeout(const struct info *info, double *seconds)
 {
+    enum { USUAL_SECONDS = 600 }; /* the standard wants a limit */
+    const char *text = info_get(info, "timeout");
+    char *end = "";
+    *seconds = text ? strtod(text, &end) : (double)(params.meeting_timeout ?: USUAL_SECONDS);
+    if (*end || !(*seconds > 0))
+        return fail(ERR_INFO_VALUE, "timeout is \"%s\", not a number of seconds above 0", text);
+    return OK;
+}
+
+static enum status connect_pair(const char *port, const struct info *info, struct team *pair)
+{
+    double seconds;
+    TRY(read_timeout(info, &seconds));
     TRY(comm_welcome_strangers());
     enum status status =
-        port ? port_connect(port, pair) : fail(ERR_PORT, "the port's name is NULL");
+        port ? port_connect(port, seconds, pair) : fail(ERR_PORT, "the port's name is NULL");
     return status == ERR_PROC_FAILED ? ERR_PORT : status; /* the standard's class for a timeout */
 }
 
-enum status comm_connect(const char *port, struct comm *comm, int root, struct comm **result)
+enum status comm_connect(const char *port, const struct info *info, struct comm *comm, int root,
+                         struct comm **result)
 {
     struct team pair = {0};
-    enum status met = comm->team.rank == root ? connect_pair(port, &pair) : OK;
+    enum status met = comm->team.rank == root ? connect_pair(port, info, &pair) : OK;
     return join_across(&pair, met, comm, root, result);
 }
 
@@ -89,7 +104,7 @@ enum status comm_find_parent(struct comm **parent)
         return OK;
     char *port = text_clone(getenv(PARENT_VARIABLE));
     unsetenv(PARENT_VARIABLE); /* a job that we start is not our parent's */
-    enum status status = comm_connect(port, comm_world, 0, parent);
+    enum status status = comm_connect(port, NULL, comm_world, 0, parent);
     free(port);
     return status == OK ? OK : fail(status, "cannot reach the spawning job: %s", status_message());
 }

@@ -6,7 +6,8 @@
 #include "comm/info.h"
 
 enum status comm_accept(const char *port, struct comm *comm, int root, struct comm **result);
-enum status comm_connect(const char *port, struct comm *comm, int root, struct comm **result);
+enum status comm_connect(const char *port, const struct info *info, struct comm *comm, int root,
+                         struct comm **result);
 enum status comm_join_over_socket(int fd, struct comm **result);
 
 struct offspring {

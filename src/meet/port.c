@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "pml/progress.h"
@@ -152,34 +153,46 @@ static void ignore(struct line *line UNUSED, void *owner UNUSED, void *note UNUS
 {
 }
 
-static void note_refusal(void *refusal, const char *why)
+struct plea {
+    int64_t since;
+    double seconds;
+    char *refusal;
+};
+
+static void note_refusal(void *plea, const char *why)
 {
-    *(char **)refusal = text_clone(why);
+    ((struct plea *)plea)->refusal = text_clone(why);
     progress_wake();
 }
 
-static enum status check_refusal(void *refusal)
+static enum status check_plea(void *subject)
 {
-    const char *why = *(char **)refusal;
-    return why ? fail(ERR_PORT, "the port is closed, or out of reach (%s)", why) : OK;
+    const struct plea *plea = subject;
+    if (plea->refusal)
+        return fail(ERR_PORT, "the port is closed, or out of reach (%s)", plea->refusal);
+    if ((double)(clock_now() - plea->since) >= plea->seconds * SECOND)
+        return fail(ERR_PORT,
+                    "nobody has accepted at the port in %g s. The info key \"timeout\" or "
+                    "PLAIT_MEETING_TIMEOUT changes that limit",
+                    plea->seconds);
+    return OK;
 }
 
-enum status port_connect(const char *name, struct team *pair)
+enum status port_connect(const char *name, double seconds, struct team *pair)
 {
     static const struct line_user user = {ignore, note_refusal};
     struct whereabouts where;
     struct invitation invitation;
-    char *refusal = NULL;
+    struct plea plea = {.since = clock_now(), .seconds = seconds};
     TRY(read_name(name, &where));
     meet_invite(&invitation);
-    struct line *line = line_dial(&where.address, where.secret, &user, &refusal);
+    struct line *line = line_dial(&where.address, where.secret, &user, &plea);
     lines_send(&line, 1, &invitation, sizeof invitation);
     enum status status = attend_as_two(
-        (struct attendance){&invitation, .rank = 1, .check = check_refusal, .subject = &refusal},
-        pair);
-    if (!refusal)
+        (struct attendance){&invitation, .rank = 1, .check = check_plea, .subject = &plea}, pair);
+    if (!plea.refusal)
         line_close(line);
-    free(refusal);
+    free(plea.refusal);
     return status;
 }
 

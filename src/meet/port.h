@@ -13,7 +13,7 @@ enum status port_close(const char *name);
 /* `check` is as in struct attendance. The one who accepts is rank 0. */
 enum status port_accept(const char *name, enum status (*check)(void *subject), void *subject,
                         struct team *pair);
-enum status port_connect(const char *name, struct team *pair);
+enum status port_connect(const char *name, double seconds, struct team *pair);
 
 /* Through a connected socket, which is left with nothing unread. */
 enum status meet_over_socket(int fd, struct team *pair);

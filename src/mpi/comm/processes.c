@@ -108,11 +108,13 @@ enum status mpi_comm_accept(const char *port_name, MPI_Info info, int root, stru
 enum status mpi_comm_connect(const char *port_name, MPI_Info info, int root, struct comm *comm,
                              MPI_Comm *newcomm)
 {
-    (void)info;
     struct comm *made;
+    struct info *hints = NULL;
     *newcomm = MPI_COMM_NULL;
     TRY(check_root(comm, root));
-    TRY(comm_connect(port_name, comm, root, &made));
+    if (comm->team.rank == root)
+        TRY(mpi_find_info(info, &hints));
+    TRY(comm_connect(port_name, hints, comm, root, &made));
     return hand_over(made, NULL, newcomm);
 }
 

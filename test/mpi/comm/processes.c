@@ -305,6 +305,13 @@ static void bad_ports(void)
     MPI_Comm inter;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "timeout", "0.1");
+    CHECK_CLASS(MPI_Comm_connect(port, info, 0, WORLD, &inter), MPI_ERR_PORT);
+    MPI_Info_set(info, "timeout", "soon");
+    CHECK_CLASS(MPI_Comm_connect(port, info, 0, WORLD, &inter), MPI_ERR_INFO_VALUE);
+    MPI_Info_free(&info);
     MPI_Close_port(port);
     CHECK_CLASS(MPI_Close_port(port), MPI_ERR_PORT);
     CHECK_CLASS(MPI_Comm_connect(port, MPI_INFO_NULL, 0, WORLD, &inter), MPI_ERR_PORT);
