@@ -139,7 +139,7 @@ enum status nccl_comm_count(struct nccl_comm *comm, int *size)
 enum status nccl_comm_user_rank(struct nccl_comm *comm, int *rank)
 {
     TRY(comm->size ? OK : nccl_comm_settle(comm));
-    *rank = comm->rank;
+    *rank = comm->rank; /* NOLINT(clang-analyzer-unix.Malloc): only an abort, which fails, frees */
     return OK;
 }
 

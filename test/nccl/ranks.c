@@ -93,7 +93,8 @@ ncclResult_t state_after(ncclComm_t comm, ncclResult_t state)
 
 static int number_in(const char *variable, int otherwise)
 {
-    return getenv(variable) ? atoi(getenv(variable)) : otherwise;
+    const char *text = getenv(variable);
+    return text ? atoi(text) : otherwise;
 }
 
 static void take_gpus(int first, int *gpus)

@@ -26,7 +26,7 @@ static void abort_comm(void)
 static void await_release(void)
 {
     puts("waiting to be released");
-    while (access(getenv("ID_FILE"), F_OK) != 0)
+    while (access(getenv("ID_FILE") ?: "", F_OK) != 0)
         usleep(10000);
 }
 

@@ -97,11 +97,8 @@ static bool read_burst(struct end *end)
     return packets > 0;
 }
 
-/* A writer's link stays, for the layer above, and is full for ever. */
-static void retire(struct end *end)
+static void shut(struct end *end)
 {
-    while (end->side == READER && end->preamble && read_burst(end))
-        continue;
     epoll_ctl(events, EPOLL_CTL_DEL, end->socket, NULL);
     close(end->socket);
     end->socket = -1;
@@ -109,6 +106,14 @@ static void retire(struct end *end)
         munmap(end->preamble, MAPPED_BYTES);
     end->preamble = NULL;
     list_remove(&end->all);
+}
+
+/* A writer's link stays, for the layer above, and is full for ever. */
+static void retire(struct end *end)
+{
+    while (end->side == READER && end->preamble && read_burst(end))
+        continue;
+    shut(end);
     if (end->side == READER)
         free(end);
 }
@@ -245,7 +250,7 @@ static enum status pair_connect(int peer, struct link **link)
         return fail(ERR_OTHER, "cannot open a Unix socket: %m");
     struct end *end = add_end(WRITER, connection);
     if (give_ring(end, peer) != OK) {
-        retire(end);
+        shut(end);
         free(end);
         return ERR_OTHER;
     }

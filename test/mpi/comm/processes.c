@@ -377,7 +377,7 @@ static void play(const char *letters)
             pthread_create(&thread, NULL, use_session, "mpi://self");
         if (*at == 'w' || *at == 't')
             use_session("mpi://WORLD");
-        if (*at == 's' && getenv("PLAIT_RANK") && !atoi(getenv("PLAIT_RANK")))
+        if (*at == 's' && !strcmp(getenv("PLAIT_RANK") ?: "", "0"))
             use_session("mpi://SELF");
         if (*at == 't')
             pthread_join(thread, NULL);

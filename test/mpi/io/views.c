@@ -29,6 +29,8 @@ static MPI_Datatype draw_pattern(uint64_t *seed, struct pattern *pattern)
         while (length-- > 0)
             pattern->owners[pattern->period++] = owner;
     }
+    if (pattern->period == 0)
+        abort();
     pattern->displacement = scale * (int)random_between(seed, 0, 9);
     pattern->tiles = (int)random_between(seed, 1, MOST / 2 / (pattern->period + 300));
     MPI_Datatype blocks_type, type;
