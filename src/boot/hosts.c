@@ -48,6 +48,7 @@ enum status hosts_init(const char *local_peers)
         at = end + (*end == ',');
     }
     qsort(peers, count, sizeof *peers, compare_ranks);
+    free((int *)job.local_peers); /* of an earlier start */
     job.local_peers = peers;
     job.local_size = count;
     job.local_rank = boot_local_rank(job.rank);

@@ -48,6 +48,7 @@ struct end {
 
 static btl_deliver *deliver;
 static struct list ends[2] = {LIST_INIT(ends[WRITER]), LIST_INIT(ends[READER])};
+static struct list retired_writers = LIST_INIT(retired_writers);
 static int listener, events;
 static unsigned polls_until_glance;
 
@@ -116,6 +117,8 @@ static void retire(struct end *end)
     shut(end);
     if (end->side == READER)
         free(end);
+    else
+        list_append(&retired_writers, &end->all);
 }
 
 static void take_ring(struct end *end)
