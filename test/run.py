@@ -151,6 +151,13 @@ def run(test: Test, build: Build, timeout: float, strict: bool) -> str:
     return verdict
 
 
+def pass_on_default_signals() -> None:
+    """Under nohup or `&` some signals are ignored. Tests would inherit that, but not a handler."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -165,6 +172,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*", help="run only commands that hold all of these")
     args = parser.parse_args()
 
+    pass_on_default_signals()
     build = read_build(args.build.resolve())
     tests = [
         test
