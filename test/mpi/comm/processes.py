@@ -86,6 +86,12 @@ class Ports(Scene):
 
 
 class Sessions(Scene):
+    # Started again, PMIx leaks a string of asprintf's. The quick unwinder stops in libc, short of
+    # the frame that leaks.supp names.
+    environment = Scene.environment | {
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":fast_unwind_on_malloc=0"
+    }
+
     def test_in_any_order_with_the_world(self):
         for launcher in LAUNCHERS:
             for letters in "wssw", "wiwf", "oifwc", "ifww":
