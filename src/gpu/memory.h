@@ -8,7 +8,8 @@
 #include "config.h"
 #include "gpu/watch.h"
 
-/* A constant, so that calls behind it vanish from a build that lacks their files. */
+/* A constant, so that calls behind it vanish from a build that lacks their files. It must come
+ * first in a condition: unoptimised, clang drops the code only then. */
 #ifdef HAVE_CUDA
 #define WITH_CUDA true
 #else

@@ -58,7 +58,7 @@ static bool begin_get(struct receive *receive, uint64_t send, const struct regio
 {
     struct link *link = receive->peer->link;
     const struct passage *passage = receive->passage;
-    if (!passage && buffer_is_on_device(&receive->buffer))
+    if (buffer_is_on_device(&receive->buffer) && !passage)
         passage = passage_for(receive->peer, &receive->buffer);
     if (!passage && !buffer_is_plain(&receive->buffer))
         return false;

@@ -225,7 +225,7 @@ static void prepare_offer(struct send *send, const struct passage *passage)
     bool is_long = send->bytes > link->eager_limit && send->bytes >= link->get_limit;
     if (passage) {
         send->exposed = expose(send, passage);
-    } else if (is_long && buffer_is_on_device(&send->buffer)) {
+    } else if (buffer_is_on_device(&send->buffer) && is_long) {
         struct passage *found = passage_for(send->peer, &send->buffer);
         send->exposed = found && expose(send, found);
         free(found);
