@@ -32,6 +32,15 @@ void distance_measure(struct cache_distance *distance, _Atomic uint64_t *beacon)
 #endif
 }
 
+bool distance_favours_greed(void)
+{
+#if defined(__x86_64__)
+    return __builtin_cpu_is("intel");
+#else
+    return false;
+#endif
+}
+
 void buffer_read_far(const struct buffer *buffer, size_t offset, void *to, size_t bytes)
 {
     if (buffer_is_plain(buffer)) {

@@ -27,6 +27,10 @@ enum { CELL_SKIP = INT32_MAX };
  * 64 lines ahead, 4 streamed fastest; beyond, the two take the lines from each other. */
 enum { PREFETCH_AHEAD = 4 * CACHE_LINE, PREFETCH_SPAN = 2 * KiB };
 
+/* A greedy writer does so for longer packets too, but for the full ones of a stream it was slower.
+ */
+enum { GREEDY_SPAN = 24 * KiB };
+
 /* All zeroes at first. Only the reader writes the fields. */
 struct ring {
     _Alignas(APART) _Atomic uint64_t freed; /* released after the packets before it were read */
@@ -40,6 +44,7 @@ struct ring_writer {
     uint64_t size, position;
     uint64_t freed;       /* as last seen */
     uint64_t dirty_until; /* before here, a line may hold old payload that looks like a stamp */
+    bool greedy;          /* see distance_favours_greed */
 };
 
 struct ring_reader {
@@ -86,6 +91,12 @@ static inline void ring_publish(struct ring_writer *writer, uint32_t bytes, uint
     atomic_store_explicit(&cell->stamp, ring_stamp(position), memory_order_release);
 }
 
+static inline void ring_take_lines(struct ring_writer *writer, uint64_t from, uint64_t until)
+{
+    for (; from < until; from += CACHE_LINE)
+        prefetch_to_write(ring_cell(writer->ring, writer->size, from));
+}
+
 /* NULL while the ring is too full. */
 static inline void *ring_reserve(struct ring_writer *writer, size_t bytes)
 {
@@ -100,6 +111,9 @@ static inline void *ring_reserve(struct ring_writer *writer, size_t bytes)
     }
     if (unlikely(skip))
         ring_publish(writer, CELL_SKIP, skip);
+    if (span > CACHE_LINE && writer->greedy) /* the reader's polling has drawn them over */
+        ring_take_lines(writer, writer->position + CACHE_LINE,
+                        writer->position + MIN(span, PREFETCH_SPAN));
     return ring_cell(writer->ring, writer->size, writer->position)->packet;
 }
 
@@ -107,9 +121,11 @@ static inline void ring_commit(struct ring_writer *writer, size_t bytes)
 {
     uint64_t span = ring_span(bytes);
     ring_publish(writer, bytes, span);
-    for (uint64_t at = 0; span <= PREFETCH_SPAN && at < span; at += CACHE_LINE)
-        prefetch_to_write(
-            ring_cell(writer->ring, writer->size, writer->position + PREFETCH_AHEAD + at));
+    uint64_t ahead = writer->position + PREFETCH_AHEAD;
+    if (span <= PREFETCH_SPAN)
+        ring_take_lines(writer, ahead, ahead + span);
+    else if (writer->greedy && span <= GREEDY_SPAN)
+        ring_take_lines(writer, ahead, MIN(ahead + span, writer->freed + writer->size));
 }
 
 /* The next packet, or NULL. */

@@ -165,6 +165,7 @@ static enum status shm_connect(int peer, struct link **link)
     };
     shm->writer.ring = segment_ring(job.local_rank, local_rank);
     shm->writer.size = segment.ring_bytes;
+    shm->writer.greedy = distance_favours_greed();
     shm->local_rank = local_rank;
     single_copy_init(&shm->single_copy, local_rank);
     *link = &shm->link;
