@@ -53,13 +53,15 @@ static size_t piece_of(size_t total, size_t offset, size_t room)
     return offset < total ? MIN(room, total - offset) : 0;
 }
 
-/* `scratch` has room for three pieces. The origin's buffers, which may be on a device, are touched
- * outside the latch. */
+/* `scratch` has room for three pieces. The origin's buffers are touched outside the latch, unless
+ * they are plain: they may be on a device. */
 static enum status combine_piece(const struct combination *what, size_t offset, size_t room,
                                  char *scratch, struct locks *locks, struct team *team)
 {
     size_t given = piece_of(what->given, offset, room), taken = piece_of(what->taken, offset, room);
-    char *operand = given ? in_place(what->operand, offset) : NULL, *old = scratch + room;
+    char *operand = given ? in_place(what->operand, offset) : NULL;
+    char *result = taken ? in_place(what->result, offset) : NULL;
+    char *old = result && result != operand ? result : scratch + room;
     char *direct = in_place(what->target, offset), *values = direct ? direct : scratch + 2 * room;
     if (given && !operand)
         buffer_read(what->operand, offset, operand = scratch, given);
@@ -76,7 +78,7 @@ static enum status combine_piece(const struct combination *what, size_t offset, 
     if (locks)
         latch_give(locks);
 
-    if (taken)
+    if (taken && old != result)
         buffer_write(what->result, offset, old, taken);
     return OK;
 }
