@@ -101,7 +101,9 @@ class Tree(JobTest):
             rank = int(job.stdout.readline())
             os.kill(job.pid if silent_mpirun else self.parent_of(rank), signal.SIGSTOP)
             self.wait_until(lambda rank=rank: rank not in self.named("rank"))
-            job.send_signal(signal.SIGCONT)
+            # The other is exiting. SIGCONT would cancel the stop that LeakSanitizer then awaits.
+            if silent_mpirun:
+                job.send_signal(signal.SIGCONT)
             self.assertIn("lost host far", self.finish(job, 1)[1])
             self.wait_until_gone()
 
