@@ -1,7 +1,9 @@
 #include "base/copy.h"
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
+#include <stdbool.h>
 
 /* A long copy goes as several interleaved ones, since the processor fetches ahead in each. From
  * memory or a distant cache, four were a third faster than one. Each needs two pages or more. */
@@ -44,6 +46,26 @@ __attribute__((target("avx2"))) static void stream_lines(char *to, const char *f
     }
     memcpy(to + at, from + at, bytes - at);
 }
+
+/* On Zen 5 the string instruction is the faster way from a page on: by a fifth at 16 KiB, and two-
+ * to threefold at 4 MiB, where the interleaved copies get in each other's way. */
+enum { ZEN_5_FAMILY = 0x1a, MIN_STRING = 4 * KiB };
+static bool strings_are_fast;
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* they cannot see into it */
+__attribute__((constructor)) static void choose_copy(void)
+{
+    unsigned version, unused;
+    __builtin_cpu_init();
+    if (__builtin_cpu_is("amd") && __get_cpuid(1, &version, &unused, &unused, &unused))
+        strings_are_fast = (version >> 8 & 0xf) + (version >> 20 & 0xff) >= ZEN_5_FAMILY;
+}
+#endif
+
+static void copy_string(void *to, const void *from, size_t bytes)
+{
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+}
 #endif
 
 void copy_around_cache(void *to, const void *from, size_t bytes)
@@ -60,6 +82,10 @@ void copy_around_cache(void *to, const void *from, size_t bytes)
 void copy_long(void *to, const void *from, size_t bytes)
 {
 #if defined(__x86_64__)
+    if (bytes >= MIN_STRING && strings_are_fast) {
+        copy_string(to, from, bytes);
+        return;
+    }
     if (bytes >= CACHE_LINE && __builtin_cpu_supports("avx2")) {
         copy_lines(to, from, bytes);
         return;

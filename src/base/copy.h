@@ -29,8 +29,8 @@ static inline void prefetch_to_write(const void *address)
 #endif
 }
 
-/* memcpy, but inline for a few words, and by a plain vector loop for more: glibc's string
- * instructions take two to six times as long on lines that lie in another core's cache. */
+/* memcpy, but inline for a few words, and in the processor's best way for more. On Zen 3, glibc's
+ * string instructions take two to six times as long as a vector loop on another core's lines. */
 static inline void copy_bytes(void *to, const void *from, size_t bytes)
 {
     char *out = to;

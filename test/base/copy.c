@@ -2,21 +2,36 @@
 
 #include "support/unit.h"
 
-UNIT_TEST(copies_just_the_bytes_asked_for_at_any_alignment)
+enum { LONGEST = 40 * KiB, MARGIN = 3 * CACHE_LINE };
+
+/* At how many alignments a copy of this length goes wrong. */
+static int wrong_copies(size_t bytes)
 {
-    enum { LONGEST = 300, ROOM = LONGEST + 3 * CACHE_LINE };
-    _Alignas(CACHE_LINE) unsigned char from[ROOM], to[ROOM], expected[ROOM];
-    for (int i = 0; i < ROOM; i++)
+    static _Alignas(CACHE_LINE) unsigned char from[LONGEST + MARGIN], to[LONGEST + MARGIN],
+        expected[LONGEST + MARGIN];
+    size_t room = bytes + MARGIN;
+    for (size_t i = 0; i < room; i++)
         from[i] = i % 251 + 1;
     int wrong = 0;
-    for (size_t bytes = 0; bytes <= LONGEST; bytes++) {
-        for (size_t shift = 0; shift < CACHE_LINE; shift++) {
-            memset(to, 0, ROOM);
-            memset(expected, 0, ROOM);
-            memcpy(expected + CACHE_LINE + shift, from + shift * 7 % CACHE_LINE, bytes);
-            copy_bytes(to + CACHE_LINE + shift, from + shift * 7 % CACHE_LINE, bytes);
-            wrong += memcmp(to, expected, ROOM) != 0;
-        }
+    for (size_t shift = 0; shift < CACHE_LINE; shift++) {
+        memset(to, 0, room);
+        memset(expected, 0, room);
+        memcpy(expected + CACHE_LINE + shift, from + shift * 7 % CACHE_LINE, bytes);
+        copy_bytes(to + CACHE_LINE + shift, from + shift * 7 % CACHE_LINE, bytes);
+        wrong += memcmp(to, expected, room) != 0;
     }
-    ck_assert_int_eq(wrong, 0);
+    return wrong;
+}
+
+UNIT_TEST(copies_just_the_bytes_asked_for_at_any_alignment)
+{
+    for (size_t bytes = 0; bytes <= 300; bytes++)
+        ck_assert_int_eq(wrong_copies(bytes), 0);
+}
+
+UNIT_TEST(long_copies_are_right_where_the_method_changes)
+{
+    for (size_t pages = 4 * KiB; pages < LONGEST; pages += 4 * KiB)
+        for (size_t bytes = pages - 1; bytes <= pages + 1; bytes++)
+            ck_assert_int_eq(wrong_copies(bytes), 0);
 }
