@@ -2,7 +2,7 @@
 
 #include "support/unit.h"
 
-enum { LONGEST = 40 * KiB, MARGIN = 3 * CACHE_LINE };
+enum { LONGEST = 40 * KiB, MARGIN = 8 * CACHE_LINE };
 
 /* At how many alignments a copy of this length goes wrong. */
 static int wrong_copies(size_t bytes)
